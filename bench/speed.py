@@ -1,6 +1,6 @@
 """Measures Hexane's speed beside llama.cpp and coremltools, and prints Markdown tables.
 
-What is missing in the work folder is built first (25 GB in all). The peers' best settings and coremltools'
+What is missing in the work folder is built first (30 GB in all). The peers' best settings and coremltools'
 time are remembered there, in JSON files; remove those to measure them again.
 
 Example: python bench/speed.py --write
@@ -17,7 +17,7 @@ from random_checkpoint import add_shared_option
 from speed_figures import measure_conversion, measure_mobile, measure_precision, measure_predictions
 from speed_races import E2B_RACE, LLAMA_1B_RACE, SMOLLM2_RACE, measure_race
 from speed_setup import BENCH, Setup
-from speed_speculation import measure_speculation
+from speed_speculation import measure_acceptance, measure_drafter, measure_speculation
 
 SECTIONS: dict[str, Callable[[Setup], str]] = {
     "e2b": partial(measure_race, E2B_RACE),
@@ -27,6 +27,8 @@ SECTIONS: dict[str, Callable[[Setup], str]] = {
     "conversion": measure_conversion,
     "mobile": measure_mobile,
     "predictions": measure_predictions,
+    "acceptance": measure_acceptance,
+    "drafter": measure_drafter,
     "speculation": measure_speculation,
 }
 

@@ -14,6 +14,7 @@ from measured_run import Run, note, run
 BENCH = Path(__file__).resolve().parent
 E2B, E2B_MOBILE, LLAMA_1B = "e2b", "e2b-mobile", "llama-1b"
 SMOLLM2_135M, SMOLLM2_360M = "SmolLM2-135M-Instruct", "SmolLM2-360M-Instruct"
+SMOLLM2_1_7B = "SmolLM2-1.7B-Instruct"
 
 Record = dict[str, Any]
 
@@ -73,6 +74,13 @@ class Setup:
                 script("llama_models.py", "1b", self.checkpoint(SMOLLM2_135M), folder)
         return folder
 
+    def drafter(self) -> Path:
+        folder = self.work / "e2b-drafter"
+        if not folder.exists():
+            note(f"Writing {folder}")
+            script("random_drafter.py", folder, "--shared", self.shared)
+        return folder
+
     def gguf(self, model: str, kind: str, layers: int | None = None) -> Path:
         path = self.work / (f"{model}-{kind}-{layers}-layers.gguf" if layers else f"{model}-{kind}.gguf")
         if not path.exists():
@@ -81,12 +89,14 @@ class Setup:
             script(*writer, self.checkpoint(model), path, *(["--layers", layers] if layers else []))
         return path
 
-    def bundle(self, model: str, weights: str) -> Path:
-        """With the full head. Converted once in each run, so that it is this binary's."""
-        folder = self.work / f"{model}-{weights}"
+    def bundle(self, model: str, weights: str, *, with_drafter: bool = False) -> Path:
+        """Converted once in each run, so that it is this binary's."""
+        folder = self.work / (f"{model}-{weights}-drafter" if with_drafter else f"{model}-{weights}")
         if folder not in self.conversions:
             checkpoint = self.checkpoint(model)
             note(f"Converting to {folder}")
-            options = ["--weights", weights, "--head", "full", "--force"]
+            options: list[object] = ["--weights", weights, "--force"]
+            if with_drafter:
+                options += ["--drafter", self.drafter()]
             self.conversions[folder] = self.hexane("convert", checkpoint, "-o", folder, *options)
         return folder

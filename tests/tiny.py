@@ -90,6 +90,8 @@ def save_tokenizer(folder):
 def randomise(model):
     """Moves every gain, bias and scalar off its default, and makes each block matter to the result."""
     for name, tensor in model.state_dict().items():
+        if not tensor.is_floating_point():
+            continue
         if name.endswith("layer_scalar"):
             tensor.uniform_(0.6, 1.2)
         elif name.endswith("A_log"):
@@ -131,6 +133,37 @@ def make(model_class, config, folder, **saving):
 
 def make_gemma(folder, **changes):
     return make(transformers.Gemma4ForCausalLM, transformers.Gemma4TextConfig(**GEMMA | changes), folder)
+
+
+def make_drafter(folder, text=None, **changes):
+    """An assistant model for `make_gemma`'s. `text` changes the config of its layers."""
+    layers = GEMMA | dict(
+        hidden_size=48,
+        num_attention_heads=2,
+        num_hidden_layers=3,
+        layer_types=["sliding_attention", "sliding_attention", "full_attention"],
+        num_kv_shared_layers=3,
+        use_double_wide_mlp=False,
+        hidden_size_per_layer_input=0,
+        vocab_size_per_layer_input=0,
+        final_logit_softcapping=None,
+    )
+    settings = dict(
+        backbone_hidden_size=GEMMA["hidden_size"],
+        use_ordered_embeddings=True,
+        num_centroids=20,
+        centroid_intermediate_top_k=4,
+    )
+    config = transformers.Gemma4AssistantConfig(
+        text_config=transformers.Gemma4TextConfig(**layers | (text or {})), **settings | changes
+    )
+    torch.manual_seed(1)
+    model = transformers.Gemma4AssistantForCausalLM(config).eval()
+    randomise(model)
+    if config.use_ordered_embeddings:
+        model.masked_embedding.token_ordering.copy_(torch.randperm(config.text_config.vocab_size))
+    model.save_pretrained(folder)
+    return Tiny(model, folder)
 
 
 def make_llama(folder, **changes):

@@ -62,14 +62,15 @@ std::tuple<double, double, int> convert_model(const std::string& model, const st
 // Each of `encodings` is the JSON of the one keyword `weights`.
 std::string inspect_model(const std::string& model, const std::string& chip,
                           const std::vector<std::string>& devices, const std::vector<std::string>& encodings,
-                          const std::string& function, bool with_ops, const std::string& keywords,
-                          nb::handle listener) {
+                          const std::string& function, bool with_ops, std::optional<double> tokens_per_pass,
+                          const std::string& keywords, nb::handle listener) {
   InspectOptions options{.chip = chip,
                          .function = function,
                          .widths = model_options_from_json(keywords).widths,
                          .with_ops = with_ops,
                          .convert = convert_options(keywords, listener),
-                         .devices = devices};
+                         .devices = devices,
+                         .tokens_per_pass = tokens_per_pass};
   for (const std::string& encoding : encodings)
     options.encodings.push_back(convert_options_from_json(encoding).weights);
   return inspect(model, options).json;
@@ -183,7 +184,8 @@ void define(nb::module_& module) {
   nb::set_leak_warnings(false);
   module.attr("version") = HEXANE_VERSION;
   module.def("convert", convert_model, WithoutGil());
-  module.def("inspect", inspect_model, WithoutGil());
+  module.def("inspect", inspect_model, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(),
+             nb::arg().none(), nb::arg(), nb::arg(), WithoutGil());
   module.def("evaluate", evaluate_model, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(),
              nb::arg(), nb::arg(), WithoutGil());
   module.def("load", load_model, WithoutGil());

@@ -44,7 +44,7 @@ struct ConvertOptions {
   /// In place of `weights`: the most bytes that chunks and heads may take, spent where they help most. 0 is
   /// none.
   std::int64_t budget = 0;
-  /// kFull makes no short head, and kShort keeps one, as the default, whatever its check shows.
+  /// Only kShort makes a short head, which is then the bundle's default.
   HeadChoice head = HeadChoice::kAuto;
   std::filesystem::path adapter;  ///< The folder of a PEFT LoRA, which is merged into the weights.
   int threads = 0;                ///< 0 is one for each core.
@@ -53,6 +53,12 @@ struct ConvertOptions {
   /// Hears of what is no error but may surprise. Empty prints to standard error.
   std::function<void(std::string_view message)> on_warning;
   Embeddings embeddings = Embeddings::kAuto;
+  /// Gemma 4's assistant model, which guesses for speculation: a folder, or a hub id such as
+  /// "google/gemma-4-E2B-it-assistant".
+  std::filesystem::path drafter;
+  /// Without a drafter, has the model write a table of guesses. A conversion into the cache does so only on
+  /// Apple systems.
+  bool draft_table = true;
 };
 
 /// For bindings. Reads the options that a JSON object names, such as {"weights": "lut4", "context": 512}, and

@@ -6,6 +6,7 @@
 // It is part of hexane::compiler.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -24,6 +25,8 @@ struct InspectOptions {
   /// In place of `chip`: names such as "iphone-15-pro". The report then says whether the model fits each.
   std::vector<std::string> devices;
   std::vector<Weights> encodings;  ///< In place of `convert.weights`: several, to compare them in one table.
+  /// Also predicts the speed with speculation, if each pass gives this many tokens: from 1 to 8.
+  std::optional<double> tokens_per_pass;
 };
 
 /// One prediction, for programs and for people.

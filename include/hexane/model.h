@@ -89,8 +89,8 @@ struct GenerateOptions {
   std::function<bool()> is_cancelled;  ///< Asked between steps, those of the prompt too.
   /// The answer continues raw text, so it keeps the first space, which some tokenizers strip from a text.
   bool continues_text = false;
-  /// Checks guesses from the text so far, several in one pass, where that pays. Only rounding can change the
-  /// answer.
+  /// Checks several guesses at the next tokens in one pass, where that pays. Only a device's rounding can
+  /// change the answer.
   bool speculate = true;
   /// As in OpenAI's API: subtracted from a token's logit once it is in the answer, and for each time that it
   /// is.
@@ -109,6 +109,8 @@ struct Generation {
   FinishReason finish_reason = FinishReason::kStop;
   int steps = 0;              ///< Passes through the layers after the prompt.
   double decode_seconds = 0;  ///< What those took.
+  /// The tokens that each of those gave on average, counting a stop token. It is 1 without speculation.
+  double tokens_per_pass = 1;
 };
 
 /// Gets each piece of the answer, always whole UTF-8 characters. Return false to stop.

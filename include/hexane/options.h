@@ -31,7 +31,7 @@ enum class Precision {
 /// A bundle may have a short head beside its full one: a low-rank first pass, after which the host scores the
 /// likeliest tokens exactly. It moves a quarter of the bytes, and is approximate.
 enum class HeadChoice {
-  kAuto,  ///< The short head if it passed its check at conversion.
+  kAuto,  ///< The short head if the bundle has one.
   kFull,
   kShort,
 };

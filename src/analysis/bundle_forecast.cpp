@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "mil/scope.h"
+
 namespace hexane::analysis {
 namespace {
 
@@ -9,6 +11,10 @@ namespace {
 constexpr int64_t kPromptTokens = 512;
 /// No smaller context than this is advised in order to save memory.
 constexpr int64_t kSmallestAdvisedContext = 2048;
+/// Finding a row's 64 largest logits takes about as long as reading the row this many times.
+constexpr double kSamplingReads = 2;
+/// The look-ups and votes for one tree. It is twice their time on an AMD EPYC.
+constexpr double kTreeMs = 0.1;
 
 // Counts the values that the host writes for each row of a step: embeddings, RoPE angles and masks.
 int64_t input_values_per_row(const bundle::Ports& ports, int64_t context) {
@@ -23,6 +29,24 @@ int64_t input_values_per_row(const bundle::Ports& ports, int64_t context) {
 
 }  // namespace
 
+double bytes_of_one_draft(const bundle::Manifest& manifest, const mil::Function& function) {
+  const bundle::Drafter& drafter = manifest.drafter.value();
+  auto scored_rows = static_cast<double>(manifest.vocabulary_size);
+  if (drafter.clusters > 0)
+    scored_rows *= static_cast<double>(drafter.kept_clusters) / static_cast<double>(drafter.clusters);
+  const double row_bytes =
+      static_cast<double>(drafter.stage.hidden_size) * (manifest.weights == "fp16" ? 2 : 1);
+  double bytes =
+      static_cast<double>(drafter.stage.chunks.front().package.weight_bytes) + scored_rows * row_bytes;
+  // Every product of two tensors in a drafter has a cache as its second operand.
+  const mil::Scope scope(function);
+  for (const mil::Operation& operation : function.operations) {
+    if (operation.type == "matmul")
+      bytes += static_cast<double>(scope.type(operation.inputs.at("y").front()).byte_size());
+  }
+  return bytes;
+}
+
 BundleForecaster::BundleForecaster(const bundle::Stage& stage, const bundle::FunctionSet& loaded,
                                    const std::vector<PackageForecast>& packages, const Chip& chip)
     : stage_(stage), loaded_(loaded), packages_(packages), chip_(chip) {
@@ -36,7 +60,7 @@ BundleForecast BundleForecaster::speed(const DecodeStep& decode, double decode_m
   BundleForecast forecast{.context = decode.context,
                           .prompt_tokens = std::min(kPromptTokens, decode.context),
                           .widths = loaded_.generation_widths(0, cache_writing_chunks_)};
-  forecast.host_ms = host_ms(step_values(1, decode.context, decode.width) + head_values(decode.width));
+  forecast.host_ms = decode_host_ms(1, decode.context, decode.width);
   const double token_ms = decode_ms + forecast.host_ms;
   forecast.decode_tok_s = 1e3 / token_ms;
 
@@ -46,6 +70,26 @@ BundleForecast BundleForecaster::speed(const DecodeStep& decode, double decode_m
   forecast.first_token_ms = prompt_ms(tokens, context, forecast.widths.back()) + token_ms;
   forecast.narrow_widths = required_widths(0);
   forecast.narrow_first_token_ms = prompt_ms(tokens, context, forecast.narrow_widths.back()) + token_ms;
+  return forecast;
+}
+
+SpeculationForecast BundleForecaster::speculation(int64_t context, double tokens_per_pass,
+                                                  double draft_bytes) const {
+  constexpr int64_t kWidth = bundle::kDraftWidth;
+  if (!stage_.ports.states.empty())
+    fail(
+        "a model with a recurrent state cannot check guesses, so the option `tokens_per_pass` does not "
+        "apply");
+  const int64_t width = loaded_.decode_widths().back();
+  if (width < kWidth) fail("guesses are checked at width {}, which the option `widths` leaves out", kWidth);
+
+  SpeculationForecast forecast{.tokens_per_pass = tokens_per_pass, .has_drafter = draft_bytes > 0};
+  for (size_t index = 0; index < packages_.size(); ++index)
+    forecast.calls_ms += packages_[index].ms_by_function.at(loaded_.name(index, context, width));
+  forecast.host_ms = decode_host_ms(tokens_per_pass, context, width);
+  // A drafter model runs once for each node but the last. The tables learn from the logits of every row.
+  forecast.drafting_ms = kTreeMs + (forecast.has_drafter ? (kWidth - 1) * reading_ms(draft_bytes)
+                                                         : kWidth * reading_ms(2 * logits_));
   return forecast;
 }
 
@@ -66,28 +110,36 @@ MemoryForecast BundleForecaster::memory(int64_t context) const {
 
 // A step of the prompt stops after the last chunk that writes to a cache.
 double BundleForecaster::prompt_ms(int64_t tokens, int64_t context, int64_t width) const {
-  double step_ms = host_ms(step_values(width, context, width));
+  double step_ms = host_ms(step_values(static_cast<double>(width), context, width));
   for (size_t chunk = 0; chunk < cache_writing_chunks_; ++chunk)
     step_ms += packages_[chunk].ms_by_function.at(loaded_.name(chunk, context, width));
   return static_cast<double>(divide_up(tokens, width)) * step_ms;
 }
 
 // The host fills every row of a step, padding included, and stores the keys and values of its real tokens.
-double BundleForecaster::step_values(int64_t tokens, int64_t context, int64_t width) const {
+double BundleForecaster::step_values(double tokens, int64_t context, int64_t width) const {
   const bundle::Ports& ports = stage_.ports;
   auto values = static_cast<double>(width * input_values_per_row(ports, context));
-  for (const bundle::Cache& cache : ports.caches) values += 2 * elements_of(cache.rows_shape(tokens));
+  for (const bundle::Cache& cache : ports.caches) values += 2 * tokens * elements_of(cache.rows_shape(1));
   for (const bundle::State& state : ports.states) values += elements_of(state.shape());
   return values;
 }
 
-// The host passes the hidden state to the head, and samples from one row of logits.
-double BundleForecaster::head_values(int64_t width) const {
-  double values = static_cast<double>(width * stage_.output_size) + logits_;
-  if (stage_.uses_short_head)
-    values += static_cast<double>(stage_.short_head->candidates * stage_.output_size);
-  return values;
+// The host also passes the hidden states to the head, and samples each token from one row of logits.
+double BundleForecaster::decode_host_ms(double tokens, int64_t context, int64_t width) const {
+  const auto head_inputs = static_cast<double>(width * stage_.output_size);
+  return host_ms(step_values(tokens, context, width) + head_inputs) + tokens * sampling_ms();
 }
+
+// A full head's row is only searched for its largest values, as fp16. A short head's is converted and
+// rescored.
+double BundleForecaster::sampling_ms() const {
+  if (!stage_.uses_short_head) return reading_ms(kSamplingReads * 2 * logits_);
+  const auto exact_weights = static_cast<double>(stage_.short_head->candidates * stage_.output_size);
+  return (logits_ + exact_weights) * chip_.host_ns / 1e6;
+}
+
+double BundleForecaster::reading_ms(double bytes) const { return bytes / chip_.host_gb_s / 1e6; }
 
 double BundleForecaster::host_ms(double values) const { return chip_.host_ms + values * chip_.host_ns / 1e6; }
 

@@ -40,6 +40,21 @@ struct BundleForecast {
   double prefill_tok_s() const { return 1e3 * static_cast<double>(prompt_tokens) / first_token_ms; }
 };
 
+/// Decoding with guesses, at a rate of acceptance that the user gives, since nothing here can predict it.
+struct SpeculationForecast {
+  double tokens_per_pass = 0;
+  bool has_drafter = false;
+  double calls_ms = 0;     ///< A pass's calls, at the width that checks guesses.
+  double host_ms = 0;      ///< Filling its inputs, and sampling and storing each accepted token.
+  double drafting_ms = 0;  ///< Growing its tree.
+
+  double tok_s() const { return 1e3 * tokens_per_pass / (calls_ms + host_ms + drafting_ms); }
+};
+
+/// The bytes that one call of a bundle's drafter reads: its weights, some rows of its head, and whole caches.
+/// `function` is that of the context in question.
+double bytes_of_one_draft(const bundle::Manifest& manifest, const mil::Function& function);
+
 /// It refers to its arguments.
 class BundleForecaster {
  public:
@@ -49,12 +64,16 @@ class BundleForecaster {
 
   /// `decode_ms` is the time of the calls of one decode step.
   BundleForecast speed(const DecodeStep& decode, double decode_ms) const;
+  /// `draft_bytes` is 0 without a drafter model. Throws if the functions cannot check guesses.
+  SpeculationForecast speculation(int64_t context, double tokens_per_pass, double draft_bytes) const;
   MemoryForecast memory(int64_t context) const;
 
  private:
   double prompt_ms(int64_t tokens, int64_t context, int64_t width) const;
-  double step_values(int64_t tokens, int64_t context, int64_t width) const;
-  double head_values(int64_t width) const;
+  double step_values(double tokens, int64_t context, int64_t width) const;
+  double decode_host_ms(double tokens, int64_t context, int64_t width) const;
+  double sampling_ms() const;
+  double reading_ms(double bytes) const;
   double host_ms(double values) const;
   double tensor_bytes(int64_t context) const;
   std::vector<int64_t> required_widths(size_t package) const;

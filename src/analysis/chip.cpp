@@ -30,7 +30,7 @@ struct ChipConstant {
   bool has_default = false;
 };
 
-constexpr std::array<ChipConstant, 19> kChipConstants = {{
+constexpr std::array<ChipConstant, 20> kChipConstants = {{
     {"bandwidth_gb_s", &Chip::bandwidth_gb_s},
     {"weights_g_s", &Chip::weights_g_s},
     {"tflops", &Chip::tflops},
@@ -50,6 +50,7 @@ constexpr std::array<ChipConstant, 19> kChipConstants = {{
     {.key = "mebibyte_slowdown", .member = &Chip::mebibyte_slowdown, .minimum = 1, .has_default = true},
     {.key = "host_ms", .member = &Chip::host_ms, .minimum = 0, .has_default = true},
     {.key = "host_ns", .member = &Chip::host_ns, .minimum = 0, .has_default = true},
+    {.key = "host_gb_s", .member = &Chip::host_gb_s, .has_default = true},
 }};
 constexpr std::array<std::string_view, 7> kOtherProfileKeys = {
     "format_version", "base", "title", "mobile", "notes", "supported_ops", "unsupported_ops"};

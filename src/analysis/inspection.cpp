@@ -182,6 +182,14 @@ Inspection inspect_bundle(const std::string& name, const bundle::Manifest& store
   }
   const BundleForecaster forecaster(stage, loaded, packages, options.chip);
   result.bundle = forecaster.speed(decode, result.totals.cost.ms);
+  if (options.tokens_per_pass > 0) {
+    double draft_bytes = 0;
+    if (manifest.drafter) {
+      const mil::Program drafter = program_of(manifest.drafter->stage.chunks.front().package.name);
+      draft_bytes = bytes_of_one_draft(manifest, drafter.function(bundle::function_name(decode.context, 1)));
+    }
+    result.speculation = forecaster.speculation(decode.context, options.tokens_per_pass, draft_bytes);
+  }
   result.memory = forecaster.memory(loaded.contexts().back());
   result.size_bytes = static_cast<double>(size_bytes);
   result.encoding = manifest.weights;
@@ -219,6 +227,8 @@ Inspection inspect(const fs::path& path, const InspectOptions& options) {
   }
   if (!options.widths.empty())
     fail("{} is no bundle, so it has no widths; choose with the option `function`", path.string());
+  if (options.tokens_per_pass > 0)
+    fail("{} is no bundle, so the option `tokens_per_pass` does not apply to it", path.string());
   return inspect_program(name, read_program(path), options);
 }
 

@@ -21,6 +21,7 @@ struct InspectOptions {
   std::vector<int> widths;
   HeadChoice head = HeadChoice::kAuto;
   std::optional<Device> device;  ///< The device that the model should fit, whose chip `chip` must be.
+  double tokens_per_pass = 0;    ///< The rate at which to predict speculation too, or 0.
 };
 
 struct Inspection {
@@ -33,6 +34,7 @@ struct Inspection {
   /// Errors first. They cover every function, unless one of a lone package's is chosen.
   std::vector<Finding> findings;
   std::optional<BundleForecast> bundle;
+  std::optional<SpeculationForecast> speculation;
   double size_bytes = 0;  ///< A bundle's files, or another model's weights.
   std::string encoding;   ///< Such as "lut4". It is empty for a model that has no matrices.
   MemoryForecast memory;

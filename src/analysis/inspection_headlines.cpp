@@ -57,6 +57,12 @@ std::string speed_headline(const BundleForecast& bundle) {
                      bundle.prompt_tokens);
 }
 
+std::string speculation_headline(const SpeculationForecast& forecast) {
+  return fmt::format("{} tok/s at the {:g} tokens a pass that you gave; a pass adds {} for {}",
+                     format_number(forecast.tok_s()), forecast.tokens_per_pass,
+                     format_ms(forecast.drafting_ms), forecast.has_drafter ? "the drafter" : "guessing");
+}
+
 std::string memory_headline(const BundleForecast& bundle, const MemoryForecast& memory) {
   const char* noun = bundle.widths.size() > 1 ? "widths" : "width";
   std::string text =
@@ -78,6 +84,7 @@ std::vector<Headline> headlines(const Inspection& result) {
   if (totals.cost.ms > 0) lines.push_back({"limited by", limits_headline(totals)});
   if (result.bundle) {
     lines.push_back({"speed", speed_headline(*result.bundle)});
+    if (result.speculation) lines.push_back({"guessing", speculation_headline(*result.speculation)});
     lines.push_back({"memory", memory_headline(*result.bundle, result.memory)});
   }
   return lines;

@@ -88,17 +88,30 @@ Json finding_json(const Finding& finding) {
           {"ops", finding.ops}};
 }
 
+Json speculation_json(const SpeculationForecast& forecast) {
+  return {{"tokens_per_pass", forecast.tokens_per_pass},
+          {"has_drafter", forecast.has_drafter},
+          {"calls_ms", forecast.calls_ms},
+          {"host_ms", forecast.host_ms},
+          {"drafting_ms", forecast.drafting_ms}};
+}
+
 Json bundle_json(const Inspection& result, const BundleForecast& bundle) {
-  return {{"size_bytes", whole_number(result.size_bytes)},
-          {"context", bundle.context},
-          {"widths", bundle.widths},
-          {"host_ms", bundle.host_ms},
-          {"decode_tok_s", bundle.decode_tok_s},
-          {"prefill_tok_s", bundle.prefill_tok_s()},
-          {"prompt_tokens", bundle.prompt_tokens},
-          {"first_token_ms", bundle.first_token_ms},
-          {"memory_range_bytes",
-           {whole_number(result.memory.least_bytes()), whole_number(result.memory.most_bytes())}}};
+  Json json = {{"size_bytes", whole_number(result.size_bytes)},
+               {"context", bundle.context},
+               {"widths", bundle.widths},
+               {"host_ms", bundle.host_ms},
+               {"decode_tok_s", bundle.decode_tok_s},
+               {"prefill_tok_s", bundle.prefill_tok_s()},
+               {"prompt_tokens", bundle.prompt_tokens},
+               {"first_token_ms", bundle.first_token_ms},
+               {"memory_range_bytes",
+                {whole_number(result.memory.least_bytes()), whole_number(result.memory.most_bytes())}}};
+  if (result.speculation) {
+    json["speculative_tok_s"] = result.speculation->tok_s();
+    json["speculation"] = speculation_json(*result.speculation);
+  }
+  return json;
 }
 
 Json limit_json(const std::optional<MemoryLimit>& limit) {

@@ -136,6 +136,11 @@ Comparison comparison_of(std::span<const Inspection> results) {
     }
     if (result.fit && result.fit->fits && !result.fit->fits_with_every_function)
       comparison.notes.push_back({label, kSlowPrefillNote});
+    if (result.speculation) {
+      comparison.notes.push_back({label, fmt::format("{} tok/s at the {:g} tokens a pass that you gave",
+                                                     format_number(result.speculation->tok_s()),
+                                                     result.speculation->tokens_per_pass)});
+    }
     if (result.has_error()) comparison.notes.push_back({label, "error: " + result.findings.front().message});
   }
   if (std::ranges::any_of(results, may_exhaust_address_space))

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <utility>
 
 #include "base/half.h"
 #include "base/json.h"
@@ -23,6 +24,13 @@ int element_size(std::string_view dtype) {
   if (dtype == "BF16" || dtype == "F16") return 2;
   if (dtype == "I8" || dtype == "U8") return 1;
   return 0;
+}
+
+// 0 for a type that Hexane does not read in any way.
+int stored_size(std::string_view dtype) {
+  if (dtype == "I32") return 4;
+  if (dtype == "I64") return 8;
+  return element_size(dtype);
 }
 
 std::string read_header(const InputFile& file) {
@@ -86,7 +94,7 @@ StoredTensor read_tensor_entry(const std::string& name, const Json& entry,
   if (end > file->size())
     fail("the file is cut off: it has {} bytes and needs {}; fetch it again", file->size(), end);
   const uint64_t size = range[1] - range[0];
-  if (tensor.is_readable() && tensor.byte_size() != size)
+  if (stored_size(tensor.dtype) != 0 && tensor.byte_size() != size)
     fail("shape {} of {} does not take {} bytes", to_string(tensor.shape), tensor.dtype, size);
   tensor.offset = data_start + range[0];
   return tensor;
@@ -98,11 +106,27 @@ bool StoredTensor::is_readable() const { return element_size(dtype) != 0; }
 
 bool StoredTensor::holds_floats() const { return element_size(dtype) > 1; }
 
-uint64_t StoredTensor::byte_size() const { return element_count(shape) * element_size(dtype); }
+uint64_t StoredTensor::byte_size() const { return element_count(shape) * stored_size(dtype); }
 
 void StoredTensor::read(int64_t first, std::span<float> into) const {
   if (file) read_stored(*this, first, into);
   if (edit) edit(first, into);
+}
+
+std::vector<int32_t> StoredTensor::integers() const {
+  if (dtype != "I32" && dtype != "I64") fail("the tensor {} holds {}, and not I32 or I64", name, dtype);
+  std::vector<int32_t> values(element_count(shape));
+  if (dtype == "I32") {
+    file->read(offset, std::as_writable_bytes(std::span(values)));
+    return values;
+  }
+  std::vector<int64_t> wide(values.size());
+  file->read(offset, std::as_writable_bytes(std::span(wide)));
+  for (size_t i = 0; i < wide.size(); ++i) {
+    if (!std::in_range<int32_t>(wide[i])) fail("the tensor {} holds {}, which is too large", name, wide[i]);
+    values[i] = static_cast<int32_t>(wide[i]);
+  }
+  return values;
 }
 
 StoredTensors open_safetensors(const fs::path& path) {

@@ -34,6 +34,8 @@ struct StoredTensor {
   uint64_t byte_size() const;
   /// Reads `into.size()` elements from element `first` on.
   void read(int64_t first, std::span<float> into) const;
+  /// Reads all of a tensor of I32 or I64. Throws if it has another dtype, or a value that needs more bits.
+  std::vector<int32_t> integers() const;
 };
 
 using StoredTensors = std::map<std::string, StoredTensor, std::less<>>;

@@ -15,7 +15,6 @@
 namespace hexane {
 namespace {
 
-constexpr int kMostThreads = 1024;
 // How long an idle worker spins before it sleeps. It is enough to bridge the host's work between two tokens.
 constexpr auto kSpinTime = std::chrono::milliseconds(2);
 constexpr int kSpinsPerYield = 512;

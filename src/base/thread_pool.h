@@ -3,6 +3,7 @@
 //     pool.for_each(rows, [&](int64_t row, int thread) { ... });
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <condition_variable>
 #include <cstdint>
@@ -37,7 +38,25 @@ class ThreadPool {
     });
   }
 
+  /// Calls task(index) for each index below `count`, which is at most `size()`. A thread takes the index that
+  /// is its own number, unless another thread has had to take it first.
+  template <typename Task>
+  void for_each_share(int64_t count, const Task& task) {
+    std::array<std::atomic<uint64_t>, kMostThreads / 64> taken{};
+    const auto take = [&](int64_t index) {
+      const uint64_t bit = uint64_t{1} << (index % 64);
+      return (taken[index / 64].fetch_or(bit) & bit) == 0;
+    };
+    for_each(count, [&](int64_t /*turn*/, int thread) {
+      int64_t index = thread % count;
+      while (!take(index)) index = (index + 1) % count;
+      task(index);
+    });
+  }
+
  private:
+  static constexpr int kMostThreads = 1024;
+
   using Invoke = void (*)(const void*, int64_t, int);
 
   void run(int64_t count, const void* task, Invoke invoke);

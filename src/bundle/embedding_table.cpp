@@ -82,6 +82,15 @@ float EmbeddingTable::dot(int64_t row, std::span<const float> x) const {
   return scale * hexane::dot<int8_t>({values, x.size()}, x);
 }
 
+std::optional<EmbeddingTable::Int8Rows> EmbeddingTable::int8_rows() const {
+  const Shard& shard = shards_.front();
+  if (shards_.size() > 1 || !shard.integers || shard.integers->scales.offset % alignof(float) != 0)
+    return std::nullopt;
+  const std::byte* file = shard.mapped->bytes().data();
+  return Int8Rows{reinterpret_cast<const uint8_t*>(file + shard.rows.offset),
+                  reinterpret_cast<const float*>(file + shard.integers->scales.offset)};
+}
+
 void EmbeddingTable::read(int64_t row, int64_t first_column, std::span<float> into) const {
   const Shard& shard = shard_of(row);
   row -= shard.first_row;

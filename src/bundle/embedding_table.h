@@ -28,6 +28,14 @@ class EmbeddingTable {
   /// The dot product of a whole row and `x`, without the table's own scale.
   float dot(int64_t row, std::span<const float> x) const;
 
+  /// Rows that lie one after the other, each with one scale.
+  struct Int8Rows {
+    const uint8_t* values;
+    const float* scales;
+  };
+  /// The mapped rows, if they are int8 and in one shard.
+  std::optional<Int8Rows> int8_rows() const;
+
  private:
   struct Shard {
     int64_t first_row;

@@ -20,6 +20,7 @@ std::vector<Package> Manifest::stored_packages() const {
     all.insert(all.end(), packages.begin(), packages.end());
     if (each.short_head && !each.uses_short_head) all.push_back(each.short_head->head.package);
   }
+  if (drafter) all.push_back(drafter->stage.chunks.front().package);
   return all;
 }
 

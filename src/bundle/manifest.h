@@ -27,6 +27,28 @@ struct Sampling {
   std::vector<int64_t> suppressed_ids;
 };
 
+/// In the file that `Drafter::tensors` names: the gain of the text stage's final norm, and the token of each
+/// row of the drafter's table.
+constexpr const char* kDrafterGainTensor = "norm_gain";
+constexpr const char* kDrafterOrderTensor = "token_order";
+
+/// A small model that guesses the text stage's next tokens. It runs on the host, so it is not among the
+/// stages.
+struct Drafter {
+  std::string source;  ///< A hub id, or empty for a folder.
+  /// It has one chunk, of width 1, and reads some of the text stage's caches under their own names. Its input
+  /// is a token's embedding and then a state. Its output is its own hidden state, the next state, and a score
+  /// for each cluster.
+  Stage stage;
+  int64_t table = 0;     ///< The rows of its head, cluster by cluster.
+  int64_t clusters = 0;  ///< 0 if every token is scored.
+  int64_t kept_clusters = 0;
+  std::string tensors;
+  double norm_epsilon = 0;  ///< That of the text stage's final norm.
+  /// Undoes any factor that keeps the text stage's embedding within fp16's range.
+  double embedding_factor = 1;
+};
+
 struct FileRecord {
   std::string path;
   int64_t size = 0;
@@ -50,6 +72,8 @@ struct Manifest {
   Sampling sampling;
   std::vector<Table> tables;
   std::vector<Stage> stages;
+  std::string draft_table;  ///< The name of its file, or empty.
+  std::optional<Drafter> drafter;
   std::vector<FileRecord> files;
   /// Whether the file that was read records a hash of itself, and whether it no longer has that hash. These
   /// are never stored.
@@ -61,7 +85,7 @@ struct Manifest {
   Stage& stage(std::string_view name);
   const Stage& text() const { return stage(kTextStage); }
   Stage& text() { return stage(kTextStage); }
-  /// Every package of every stage, short heads included.
+  /// Every package of every stage, short heads and the drafter included.
   std::vector<Package> stored_packages() const;
 };
 

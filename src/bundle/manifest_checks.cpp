@@ -98,6 +98,42 @@ void check_stage(const Manifest& manifest, const Stage& stage) {
   if (!stage.ports.has_context()) fail("the stage '{}' needs a cache or a state", stage.name);
 }
 
+// The drafter is handed the text stage's own tensors, so it must describe them exactly as that stage does.
+void check_borrowed_caches(const Ports& ports, const Ports& lender) {
+  for (const Mask& mask : ports.masks) {
+    const auto lent = std::ranges::find(lender.masks, mask.cache_input, &Mask::cache_input);
+    if (mask.cache_input.empty() || lent == lender.masks.end() || lent->window != mask.window)
+      fail("the drafter's mask '{}' is none of the text stage's", mask.cache_input);
+  }
+  for (const Cache& cache : ports.caches) {
+    const auto lent = std::ranges::find(lender.caches, cache.keys, &Cache::keys);
+    const bool is_same = lent != lender.caches.end() && lent->values == cache.values &&
+                         lent->heads == cache.heads && lent->head_size == cache.head_size &&
+                         lender.masks[lent->mask].cache_input == ports.masks[cache.mask].cache_input;
+    if (!is_same) fail("the drafter's cache '{}' is none of the text stage's", cache.keys);
+  }
+}
+
+void check_drafter(const Manifest& manifest, const Drafter& drafter) {
+  const Stage& stage = drafter.stage;
+  const Stage& text = manifest.text();
+  check_stage(manifest, stage);
+  if (stage.chunks.size() != 1 || !stage.ports.lookups.empty() || !stage.ports.states.empty())
+    fail("the drafter must be one chunk, with no look-ups and no states");
+  check_borrowed_caches(stage.ports, text.ports);
+  require_inside(drafter.tensors);
+  require_range("columns", table_at(manifest, drafter.table).columns, stage.hidden_size, stage.hidden_size);
+  require_range("clusters", drafter.clusters, 0, kLongestAxis);
+  require_range("kept_clusters", drafter.kept_clusters, std::min<int64_t>(1, drafter.clusters),
+                drafter.clusters);
+  if (drafter.clusters > 0 && manifest.vocabulary_size % drafter.clusters != 0)
+    fail("the drafter's {} clusters do not divide the vocabulary", drafter.clusters);
+  const int64_t input_size = text.ports.input.columns + text.output_size;
+  require_range("columns", stage.ports.input.columns, input_size, input_size);
+  const int64_t output_size = stage.hidden_size + text.output_size + drafter.clusters;
+  require_range("output_size", stage.output_size, output_size, output_size);
+}
+
 void check_table(const Table& table) {
   std::ranges::for_each(table.shards, require_inside);
   require_range("columns", table.columns, 1, INT32_MAX);
@@ -121,7 +157,13 @@ void check_consistent(const Manifest& manifest) {
     if (names.contains(stage.name)) fail("two stages are named '{}'", stage.name);
     names.insert(stage.name);
     check_stage(manifest, stage);
+    for (const Cache& cache : stage.ports.caches) {
+      if (cache.new_keys.empty() || cache.new_values.empty())
+        fail("nothing writes to the cache '{}'", cache.keys);
+    }
   }
+  if (!manifest.draft_table.empty()) require_inside(manifest.draft_table);
+  if (manifest.drafter) check_drafter(manifest, *manifest.drafter);
   for (const FileRecord& file : manifest.files) require_inside(file.path);
 }
 

@@ -58,12 +58,16 @@ void fields(Sampling& item, auto visit) {
   FIELD(temperature); FIELD(top_k); FIELD(top_p); FIELD(min_p); OPTIONAL_FIELD(repetition_penalty);
   OPTIONAL_FIELD(suppressed_ids);
 }
+void fields(Drafter& item, auto visit) {
+  FIELD(source); FIELD(stage); FIELD(table); FIELD(clusters); FIELD(kept_clusters); FIELD(tensors); FIELD(norm_epsilon);
+  FIELD(embedding_factor);
+}
 void fields(FileRecord& item, auto visit) { FIELD(path); FIELD(size); FIELD(sha256); }
 void fields(Manifest& item, auto visit) {
   OPTIONAL_FIELD(converter); OPTIONAL_FIELD(recipe); OPTIONAL_FIELD(streamed_weights);
   FIELD(source); FIELD(revision); FIELD(family); FIELD(weights); FIELD(contexts); FIELD(vocabulary_size);
   FIELD(sampled_tokens); FIELD(logit_cap); FIELD(required_bos); FIELD(stop_ids); FIELD(sampling); FIELD(tables);
-  FIELD(stages); FIELD(files);
+  FIELD(stages); OPTIONAL_FIELD(draft_table); OPTIONAL_FIELD(drafter); FIELD(files);
 }
 // clang-format on
 #undef FIELD
@@ -73,12 +77,17 @@ template <typename T>
 constexpr bool kIsScalar = std::is_arithmetic_v<T> || std::is_same_v<T, std::string>;
 
 template <typename T>
+constexpr bool kIsOptional = false;
+template <typename T>
+constexpr bool kIsOptional<std::optional<T>> = true;
+
+template <typename T>
 Json to_json(T& item) {
   if constexpr (kIsScalar<T>) {
     return item;
   } else if constexpr (std::is_same_v<T, Pooling>) {
     return kPoolingNames.at(static_cast<size_t>(item));
-  } else if constexpr (std::is_same_v<T, std::optional<ShortHead>>) {
+  } else if constexpr (kIsOptional<T>) {
     if (!item) return nullptr;
     return to_json(*item);
   } else if constexpr (std::ranges::range<T>) {
@@ -104,7 +113,7 @@ void from_json(const Json& json, std::string_view name, T& item) {
     item = json_as<T>(json, name);
   } else if constexpr (std::is_same_v<T, Pooling>) {
     item = pooling_named(json_as<std::string>(json, name));
-  } else if constexpr (std::is_same_v<T, std::optional<ShortHead>>) {
+  } else if constexpr (kIsOptional<T>) {
     from_json(json, name, item.emplace());
   } else if constexpr (std::ranges::range<T>) {
     if (!json.is_array()) fail("`{}` must be a list", name);

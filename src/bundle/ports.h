@@ -67,6 +67,7 @@ struct Mask {
 struct Cache {
   std::string keys;
   std::string values;
+  /// These two are empty in a drafter, which adds nothing to the caches that it reads.
   std::string new_keys;
   std::string new_values;
   int64_t heads = 0;

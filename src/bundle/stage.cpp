@@ -71,8 +71,8 @@ std::map<std::string, Shape> Stage::tensor_shapes(int64_t context, int64_t width
     const int64_t slots = ports.masks[cache.mask].slots(context);
     shapes.add(cache.keys, cache.keys_shape(slots));
     shapes.add(cache.values, cache.rows_shape(slots));
-    shapes.add(cache.new_keys, cache.rows_shape(width));
-    shapes.add(cache.new_values, cache.rows_shape(width));
+    shapes.add_if_named(cache.new_keys, cache.rows_shape(width));
+    shapes.add_if_named(cache.new_values, cache.rows_shape(width));
   }
   for (const State& state : ports.states) {
     shapes.add(state.input, state.shape());

@@ -141,7 +141,9 @@ Generation Pipeline::write_reply(engine::Sequence& sequence, std::span<const Tok
 
   std::optional<engine::Guide> guide;
   if (automaton_) guide.emplace(*model_, *automaton_, format_.dialect.marker_tokens);
-  const engine::Steering steering{guide ? &*guide : nullptr, reuse_for(is_repeatable_)};
+  const engine::Steering steering{.guide = guide ? &*guide : nullptr,
+                                  .reuse = reuse_for(is_repeatable_),
+                                  .wants_logits = format_.top_logprobs.has_value()};
 
   Generation generation = engine::generate(*model_, sequence, prompt, options, steering,
                                            std::bind_front(&ReplyDecoder::push, &decoder));

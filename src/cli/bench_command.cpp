@@ -18,6 +18,8 @@ Json bench_json(const measure::BenchResult& result, int prompt_tokens, int new_t
   }
   return {{"prefill_tok_s", result.prefill_tok_s},
           {"decode_tok_s", result.decode_tok_s},
+          {"logit_search_ms", result.logit_search_ms},
+          {"draft_ms", result.draft_ms ? Json(*result.draft_ms) : Json()},
           {"load_s", result.load_s},
           {"peak_rss_mb", result.peak_rss_mb},
           {"prompt_tokens", prompt_tokens},
@@ -29,6 +31,7 @@ std::string bench_text(const measure::BenchResult& result, int prompt_tokens, in
   std::string text =
       fmt::format("prefill  {:.1f} tok/s over {} tokens\n", result.prefill_tok_s, prompt_tokens);
   text += fmt::format("decode   {:.1f} tok/s over {} tokens\n", result.decode_tok_s, new_tokens);
+  if (result.draft_ms) text += fmt::format("drafter  {:.2f} ms a draft, on one core\n", *result.draft_ms);
   text += fmt::format("load     {:.2f} s\n", result.load_s);
   text += fmt::format("memory   {:.0f} MB at its peak, mapped weights included\n\n", result.peak_rss_mb);
   text += fmt::format("{:<26}{:>12}{:>12}{:>12}\n", "package", "weights MB", "prefill ms", "decode ms");

@@ -1,4 +1,5 @@
 #include "cli/command_line.h"
+#include "bundle/function_set.h"
 
 #include <algorithm>
 
@@ -288,6 +289,11 @@ class CommandLine {
     command.add_option("--function", arguments_.function,
                        "The function (default: the package's own, or the one that decodes)");
     add_named_option(command, arguments_.load, "widths");
+    command
+        .add_option("--tokens-per-pass", arguments_.tokens_per_pass,
+                    "Also predict the speed with speculation, at a rate such as `run` reports")
+        ->type_name("X")
+        ->check(CLI::Range(1.0, static_cast<double>(bundle::kDraftWidth)).description(""));
     add_text(command, "--html", arguments_.html, "Also write a page")->type_name("FILE");
     command.add_flag("--ops", arguments_.with_ops, "With --json, list every op");
     command.add_flag("--strict", arguments_.strict,

@@ -42,6 +42,7 @@ struct Arguments {
   std::optional<std::string> html;
   bool strict = false;
   bool with_ops = false;
+  std::optional<double> tokens_per_pass;
   std::vector<std::string> devices;
   std::vector<Weights> encodings;
 

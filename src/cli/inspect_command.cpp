@@ -15,7 +15,8 @@ InspectReport inspect_with_progress(const Arguments& arguments) {
                          .with_html = arguments.html.has_value(),
                          .convert = arguments.convert,
                          .devices = arguments.devices,
-                         .encodings = arguments.encodings};
+                         .encodings = arguments.encodings,
+                         .tokens_per_pass = arguments.tokens_per_pass};
   options.convert.progress = display.callback();
   return hexane::inspect(arguments.model, options);
 }

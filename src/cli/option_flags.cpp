@@ -90,6 +90,7 @@ class FlagMaker {
   CLI::Option* operator()(std::filesystem::path* field) const {
     CLI::Option* added = command_.add_option(flag_, *field, help_);
     if (option_.name == "calibration_text") return added->type_name("FILE");
+    if (option_.name == "drafter") return added->type_name("MODEL")->check(refuse_empty);
     return added->type_name("DIR")->check(refuse_empty);
   }
 

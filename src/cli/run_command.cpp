@@ -1,4 +1,6 @@
 // `hexane run`: one answer to one prompt.
+#include <unistd.h>
+
 #include "cli/console.h"
 #include "engine/saved_session.h"
 #include "hexane/conversation.h"
@@ -25,6 +27,14 @@ Session open_session(const Model& model, const std::optional<std::string>& file)
   return std::move(saved.session());
 }
 
+/// Only a person at a terminal wants this line; a script has --json.
+void report_speed(const Generation& answer) {
+  if (answer.steps == 0 || isatty(STDERR_FILENO) == 0) return;
+  const double decoded_tokens = answer.tokens_per_pass * answer.steps;
+  print_to_standard_error("{} tokens, {:.1f} tok/s, {:.2f} tokens a pass\n", answer.tokens.size(),
+                          decoded_tokens / answer.decode_seconds, answer.tokens_per_pass);
+}
+
 }  // namespace
 
 void run(const Arguments& arguments) {
@@ -48,9 +58,11 @@ void run(const Arguments& arguments) {
                 {"prompt_ids", prompt},
                 {"finish_reason", was_cut_off ? "length" : "stop"},
                 {"steps", answer.steps},
+                {"tokens_per_pass", answer.tokens_per_pass},
                 {"decode_s", answer.decode_seconds}});
   } else {
     print("\n");
+    report_speed(answer);
   }
   if (arguments.session) session.save(*arguments.session);
   if (was_cut_off && std::ssize(prompt) + std::ssize(answer.tokens) == model.context()) {

@@ -19,7 +19,7 @@ namespace hexane::compile {
 namespace {
 
 // Raise this with any change to the bytes of a bundle, so that cached conversions are made again.
-constexpr int kConverterRevision = 8;
+constexpr int kConverterRevision = 9;
 
 // The lengths of the parts of an entry's name.
 constexpr size_t kMaxModelNameLength = 80;
@@ -37,6 +37,10 @@ fs::path path_in_environment(const char* variable) {
 
 std::string short_hash(const std::string& text) { return sha256(text).substr(0, kHashDigits); }
 
+checkpoint::Source drafter_source(const ConvertOptions& options) {
+  return {options.drafter.string(), options.progress, options.on_warning};
+}
+
 // An adapter counts by its folder here, as a checkpoint does, and by its content only in the state.
 // Retraining it therefore replaces the entry.
 std::string request_text(const checkpoint::Source& source, const ConvertOptions& options) {
@@ -47,6 +51,8 @@ std::string request_text(const checkpoint::Source& source, const ConvertOptions&
                                  name_of(options.weights), recipe_text(without_adapter), to_string(contexts),
                                  options.chunks);
   if (options.embeddings != Embeddings::kAuto) text += " " + name_of(options.embeddings);
+  if (kCachesDraftTables && !options.draft_table) text += " without a draft table";
+  if (!options.drafter.empty()) text += "\n" + drafter_source(options).identity();
   if (!options.adapter.empty()) text += "\n" + fs::canonical(options.adapter).string();
   return text;
 }
@@ -54,6 +60,7 @@ std::string request_text(const checkpoint::Source& source, const ConvertOptions&
 std::string state_text(const checkpoint::Source& source, const ConvertOptions& options) {
   const std::string files = source.state(text::TextCodec::file_names());
   std::string text = fmt::format("{}\n{} {}", files, HEXANE_VERSION, kConverterRevision);
+  if (!options.drafter.empty()) text += "\n" + drafter_source(options).state({});
   if (!options.adapter.empty()) text += "\n" + checkpoint::adapter_state(options.adapter);
   return text;
 }

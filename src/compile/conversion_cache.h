@@ -12,6 +12,13 @@
 
 namespace hexane::compile {
 
+/// A draft table gains a CPU too little to keep someone waiting for a first answer.
+#if defined(__APPLE__)
+constexpr bool kCachesDraftTables = true;
+#else
+constexpr bool kCachesDraftTables = false;
+#endif
+
 /// HEXANE_CACHE, or else a folder in the user's cache.
 fs::path cache_folder();
 

@@ -69,12 +69,27 @@ void require_same_embeddings(const fs::path& folder, const bundle::Manifest& man
        folder.string(), stored, compile::name_of(wanted));
 }
 
+// A bundle names its drafter only if that came from the hub.
+void require_same_drafter(const fs::path& folder, const bundle::Manifest& manifest, const fs::path& wanted) {
+  if (wanted.empty()) return;
+  if (!manifest.drafter)
+    fail("{} is a bundle without a drafter; for the option `drafter`, convert its checkpoint again",
+         folder.string());
+  const std::string& stored = manifest.drafter->source;
+  const bool is_hub_id = !is_folder(wanted);
+  const std::string repository = wanted.string().substr(0, wanted.string().find('@'));
+  if (is_hub_id ? repository == stored : stored.empty()) return;
+  fail("{} is a bundle with another drafter; leave out the option `drafter`, or convert its checkpoint again",
+       folder.string());
+}
+
 // A bundle's options were fixed when it was made, and asking for others must not pass silently. An option
 // that is left at its default matches any bundle.
 void require_same_options(const fs::path& folder, const ConvertOptions& given) {
   const bundle::Manifest manifest = bundle::read_manifest(folder);
   const ConvertOptions options = compile::checked(given);
   require_same_embeddings(folder, manifest, given.embeddings);
+  require_same_drafter(folder, manifest, given.drafter);
   const int64_t packages = std::ssize(manifest.text().packages());
   const bool same_weights =
       given.weights == Weights::kAuto || compile::name_of(given.weights) == manifest.weights;
@@ -121,6 +136,7 @@ Quality convert_to_folder(const std::string& model, const fs::path& target, Conv
 fs::path convert_to_cache(const std::string& model, ConvertOptions options) {
   // The usual bundle has the full head too, so both requests share one entry.
   if (options.head == HeadChoice::kFull) options.head = HeadChoice::kAuto;
+  if (!compile::kCachesDraftTables) options.draft_table = false;
   checkpoint::Source source(model, options.progress, options.on_warning);
   fs::path entry = compile::cached_bundle_path(source, options);
   if (!options.force && compile::lease_bundle(entry) && is_intact_bundle(entry)) return entry;

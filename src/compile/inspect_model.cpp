@@ -49,6 +49,8 @@ std::vector<analysis::Inspection> inspect_model(const std::string& model, const 
 
   // A model that cannot be read is the more useful error, so it comes before that about the options.
   std::vector<analysis::Inspection> results = inspect_files(path, requests);
+  if (!convert.drafter.empty())
+    fail("{} is already converted; the option `drafter` is for a checkpoint", model);
   if (convert.embeddings != Embeddings::kAuto)
     fail("{} is already converted; the option `embeddings` is for a checkpoint", model);
   if (convert.weights != Weights::kAuto || !convert.contexts.empty() || convert.chunks != 0) {

@@ -40,7 +40,8 @@ ConvertOptions reference_options(const std::string& reference, const ConvertOpti
           .adapter = options.adapter,
           .threads = options.threads,
           .progress = options.progress,
-          .on_warning = options.on_warning};
+          .on_warning = options.on_warning,
+          .draft_table = false};
 }
 
 compress::Encoding encoding_of(Weights weights) {

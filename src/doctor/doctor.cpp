@@ -4,11 +4,12 @@
 #include <cmath>
 
 #include "base/clock.h"
+#include "base/json.h"
 #include "doctor/agreement.h"
 #include "doctor/chosen_chip.h"
 #include "doctor/known_load.h"
 #include "doctor/verdict.h"
-#include "engine/sequence.h"
+#include "engine/generate.h"
 
 namespace hexane::doctor {
 namespace {
@@ -21,6 +22,18 @@ void record_per_token(const auto& counter, const std::vector<Reading>& readings,
                       CounterResult& result) {
   const std::optional<double> total = counter.total(readings);
   if (total) result = {counter.channels(), *total / static_cast<double>(tokens)};
+}
+
+/// Gives nothing if the model has no tokenizer. No draft table has seen this question.
+std::vector<Token> open_question(const engine::LoadedModel& model) {
+  constexpr std::string_view kQuestion = "Why do leaves change colour in autumn?";
+  if (!model.has_codec()) return {};
+  const text::TextCodec& codec = model.codec();
+  if (codec.template_problem().empty())
+    return codec.encode_chat({{{"role", "user"}, {"content", kQuestion}}}, {{"enable_thinking", false}});
+  std::optional<Token> bos;
+  if (model.manifest().required_bos >= 0) bos = static_cast<Token>(model.manifest().required_bos);
+  return codec.encode_prompt(kQuestion, bos);
 }
 
 class Examiner {
@@ -53,6 +66,7 @@ class Examiner {
       explain_missing_counters("no channel moved under a known load");
     }
     attempt("timing", Finding::Severity::kError, [&] { measure(tokens, seconds, sample, counters); });
+    attempt("speculation", Finding::Severity::kWarning, [&] { measure_speculation(tokens); });
     attempt("agreement", Finding::Severity::kError,
             [&] { compare_packages(bundle_, *model_, options_, tokens, result_); });
     attempt("agreement", Finding::Severity::kError,
@@ -139,6 +153,31 @@ class Examiner {
     for (size_t i = 0; i < before.size(); ++i)
       result_.packages[i].decode_ms =
           1e3 * (sequence.runner().seconds()[i] - before[i]) / static_cast<double>(count);
+  }
+
+  void measure_speculation(std::span<const Token> sample) {
+    constexpr int64_t kAnswerTokens = 96;
+    // Timing has already said why the model does not run.
+    if (!result_.decode_tok_s) return;
+    const int64_t context = model_->manifest().contexts.front();
+    std::vector<Token> prompt = open_question(*model_);
+    if (prompt.empty() || std::ssize(prompt) > context / 2) prompt = {sample.front()};
+    const GenerateOptions options{
+        .max_tokens = static_cast<int>(std::min(kAnswerTokens, context - std::ssize(prompt))),
+        .temperature = 0};
+    engine::Sequence sequence(*model_);
+    const auto on_token = [&](Token /*token*/, std::span<const float> /*logits*/) {
+      report("Speculating", 0, 1);
+      return std::nullopt;
+    };
+    // The first answer may make a function's first call, so only the second is timed.
+    engine::generate(*model_, sequence, prompt, {.max_tokens = std::min(*options.max_tokens, 4)}, {},
+                     on_token);
+    const Generation answer = engine::generate(*model_, sequence, prompt, options, {}, on_token);
+    report("Speculating", 1, 1);
+    if (answer.steps == 0) return;
+    result_.tokens_per_pass = answer.tokens_per_pass;
+    result_.speculative_tok_s = answer.tokens_per_pass * answer.steps / answer.decode_seconds;
   }
 
   // Stays within the first context, so that every token costs the same. Returns how many it decoded.

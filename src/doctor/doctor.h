@@ -64,6 +64,9 @@ struct Examination {
   int64_t footprint_decoding = 0;
   std::optional<double> prefill_tok_s;
   std::optional<double> decode_tok_s;
+  /// These two are for a greedy answer to an open question, with speculation. `decode_tok_s` is without.
+  std::optional<double> tokens_per_pass;
+  std::optional<double> speculative_tok_s;
   std::vector<Interval> intervals;
   CounterResult bytes;
   CounterResult joules;

@@ -123,6 +123,8 @@ std::string measurement_lines(const Examination& result) {
   text +=
       fmt::format("speed       {} tok/s decoding, {} tok/s prefill, {:.1f} s to load\n",
                   format_fixed(result.decode_tok_s, 1), format_fixed(result.prefill_tok_s, 1), result.load_s);
+  text += fmt::format("speculation {} tokens a pass and {} tok/s, on an open question\n",
+                      format_fixed(result.tokens_per_pass, 2), format_fixed(result.speculative_tok_s, 1));
   text += fmt::format("footprint   {} MB loaded, {} MB decoding\n",
                       format_fixed(megabytes(result.footprint_loaded), 0),
                       format_fixed(megabytes(result.footprint_decoding), 0));
@@ -175,6 +177,8 @@ std::string to_json(const Examination& result) {
       {"load_s", result.load_s},
       {"prefill_tok_s", measurement_json(result.prefill_tok_s)},
       {"decode_tok_s", measurement_json(result.decode_tok_s)},
+      {"tokens_per_pass", measurement_json(result.tokens_per_pass)},
+      {"speculative_tok_s", measurement_json(result.speculative_tok_s)},
       {"footprint_loaded_mb", measurement_json(megabytes(result.footprint_loaded))},
       {"footprint_decoding_mb", measurement_json(megabytes(result.footprint_decoding))},
       {"ane_bytes", counter_json(result.bytes)},

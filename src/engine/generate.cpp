@@ -1,9 +1,10 @@
 #include "engine/generate.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/clock.h"
-#include "engine/lookup_drafter.h"
+#include "engine/draft/tree_drafter.h"
 #include "engine/sampler.h"
 #include "engine/stop_filter.h"
 
@@ -30,18 +31,6 @@ bool can_check_guesses(const LoadedModel& model) {
   const std::vector<int64_t>& widths = model.widths();
   const bool has_wide_function = widths.front() > 1 || std::ranges::count(widths, kDraftWidth) > 0;
   return has_wide_function && model.text().description().ports.states.empty();
-}
-
-/// The time of a step with guesses, divided by that of a step without.
-double wide_step_cost(const LoadedModel& model) {
-  // CoreML-LLM measured this on an A19 Pro's Neural Engine.
-  constexpr double kCoreMlCost = 1.15;
-  // docs/performance.md has the measurement behind this.
-  constexpr double kCpuCost = 3;
-  const bool is_every_step_wide = model.widths().front() > 1;
-  if (is_every_step_wide) return 1;
-  const Backend backend = model.text().functions()->backend_of(0);
-  return backend == Backend::kCpu ? kCpuCost : kCoreMlCost;
 }
 
 uint64_t seed_for(const GenerateOptions& options) {
@@ -85,14 +74,17 @@ class Generator {
     const auto held_against_unloading = model_.load(report);
     if (max_tokens_ == 0) return FinishReason::kLength;
     choose_drafter();
-    std::optional<FinishReason> end = emit_token(sequence_.prefill(tokens_, report, steering_.reuse));
+    sequence_.prefill(tokens_, report, steering_.reuse);
+    std::optional<FinishReason> end = emit_token(0);
     while (!end) {
       stop_if_cancelled();
+      const Stopwatch watch;
       Step step = next_step();
       ++result_.steps;
-      const Stopwatch watch;
       end = verify(std::move(step));
       result_.decode_seconds += watch.seconds();
+      // The first token came from the prompt's pass.
+      result_.tokens_per_pass = static_cast<double>(drawn_tokens_ - 1) / result_.steps;
     }
     return *end;
   }
@@ -105,7 +97,7 @@ class Generator {
     if (!options_.speculate || !can_check_guesses(model_)) return;
     drafter_ = steering_.drafter;
     if (drafter_ != nullptr) return;
-    usual_drafter_ = std::make_unique<LookupDrafter>(wide_step_cost(model_));
+    usual_drafter_ = std::make_unique<TreeDrafter>(model_);
     drafter_ = usual_drafter_.get();
   }
 
@@ -120,23 +112,29 @@ class Generator {
     const DraftRequest request{.tokens = tokens_,
                                .sequence = sequence_,
                                .accepted_row = accepted_row_,
+                               .step_seconds = step_seconds_,
                                .max_size = std::min(kDraftWidth, model_.widths().back()),
                                .max_depth = max_draft_depth(),
-                               .may_branch = model_.text().description().ports.takes_trees()};
+                               .may_branch = model_.text().description().ports.takes_trees(),
+                               .stop_ids = stop_ids_,
+                               .guide = steering_.guide};
     if (drafter_ == nullptr) return request.root();
     return drafter_->draft(request);
   }
 
   /// Runs the step, and follows it down from its root for as long as the sampled token is among the guesses.
   std::optional<FinishReason> verify(Step step) {
-    sequence_.evaluate(std::move(step));
+    step_seconds_ = seconds_of([&] {
+      sequence_.evaluate(std::move(step));
+      sequence_.run_head();
+    });
     int64_t row = 0;
-    std::optional<FinishReason> end = emit_token(sequence_.logits(row));
+    std::optional<FinishReason> end = emit_token(row);
     while (!end) {
       const std::optional<int64_t> child = sequence_.last_step().child_with(row, tokens_.back());
       if (!child) break;
       row = *child;
-      end = emit_token(sequence_.logits(row));
+      end = emit_token(row);
     }
     sequence_.accept(row);
     accepted_row_ = row;
@@ -153,14 +151,35 @@ class Generator {
     for (const auto& [token, bias] : options_.logit_bias) head.make_exact(token);
   }
 
-  /// Samples the next token and passes it on. Returns a reason if the answer ends with that.
-  std::optional<FinishReason> emit_token(std::span<const float> all_logits) {
-    const std::span<const float> logits = all_logits.first(model_.manifest().sampled_tokens);
-    Guide* const guide = steering_.guide;
+  /// How many of a row's largest logits are enough to draw from, or 0 if all must be read.
+  size_t top_logits_needed() const {
+    if (steering_.guide != nullptr || steering_.wants_logits || sequence_.head().is_short()) return 0;
+    const size_t count = sampler_.top_logits_needed();
+    return std::cmp_less(count, model_.manifest().sampled_tokens) ? count : 0;
+  }
+
+  Token draw_from_top(int64_t row, size_t count) {
+    const TopLogits top = sequence_.top_logits(row, count);
+    if (!top.were_all_finite()) fail_logits_not_finite();
+    return sampler_.sample_from_top(top.sorted());
+  }
+
+  Token draw_from_all(std::span<const float> logits) {
     std::span<const uint8_t> allowed;
-    if (guide != nullptr) allowed = guide->allowed(stop_ids_);
+    if (steering_.guide != nullptr) allowed = steering_.guide->allowed(stop_ids_);
     make_choices_exact(allowed);
-    const Token token = sampler_.sample(logits, tokens_, allowed);
+    return sampler_.sample(logits, tokens_, allowed);
+  }
+
+  /// Samples the token after a row of the last step, and passes it on. Returns a reason if the answer ends
+  /// with that.
+  std::optional<FinishReason> emit_token(int64_t row) {
+    Guide* const guide = steering_.guide;
+    const size_t top_count = top_logits_needed();
+    std::span<const float> logits;
+    if (top_count == 0) logits = sequence_.logits(row).first(model_.manifest().sampled_tokens);
+    const Token token = top_count > 0 ? draw_from_top(row, top_count) : draw_from_all(logits);
+    ++drawn_tokens_;
     if (std::ranges::count(stop_ids_, token) > 0) return FinishReason::kStop;
 
     tokens_.push_back(token);
@@ -185,6 +204,8 @@ class Generator {
   std::unique_ptr<Drafter> usual_drafter_;
   Drafter* drafter_ = nullptr;
   int64_t accepted_row_ = 0;
+  double step_seconds_ = 0;
+  int64_t drawn_tokens_ = 0;  ///< A stop token counts too.
   Generation result_;
 };
 

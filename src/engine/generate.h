@@ -1,13 +1,12 @@
 // The loop that samples an answer. It works on tokens, and knows nothing of text.
 #pragma once
 
-#include "engine/drafter.h"
-#include "engine/guide.h"
-#include "engine/sequence.h"
+#include "engine/draft/drafter.h"
 
 namespace hexane::engine {
 
-/// Gets each token with the logits that it was drawn from. It returns a reason if the answer is to end there.
+/// Gets each token, and if `Steering::wants_logits` the logits that it was drawn from. It returns a reason if
+/// the answer is to end there.
 using OnToken = std::function<std::optional<FinishReason>(Token token, std::span<const float> logits)>;
 
 /// What shapes an answer besides the user's options.
@@ -16,6 +15,7 @@ struct Steering {
   Reuse reuse = Reuse::kAll;
   /// If this is null and the options allow speculation, the model's usual drafter is used.
   Drafter* drafter = nullptr;
+  bool wants_logits = false;
 };
 
 /// Throws if the prompt or the options cannot be used.

@@ -41,8 +41,53 @@ void Guide::allow_tokens_that_fit() {
 }
 
 void Guide::take(Token token) {
-  for (const char byte : model_.codec().bytes_of(token)) state_ = automaton_.next(state_, byte);
+  state_ = after(state_, token);
   HEXANE_CHECK(state_ != grammar::Automaton::kDead);
+}
+
+Guide::State Guide::after(State state, Token token) {
+  const text::TextCodec& codec = model_.codec();
+  const bool is_spelt = !codec.is_control(token) || std::ranges::count(markers_, token) > 0;
+  const std::string bytes = codec.bytes_of(token);
+  if (!is_spelt || bytes.empty()) return grammar::Automaton::kDead;
+  for (const char byte : bytes) {
+    state = automaton_.next(state, byte);
+    if (state == grammar::Automaton::kDead) break;
+  }
+  return state;
+}
+
+std::optional<uint8_t> Guide::only_next_byte(State state) {
+  if (automaton_.may_end(state)) return std::nullopt;
+  std::optional<uint8_t> only;
+  for (int byte = 0; byte <= UINT8_MAX; ++byte) {
+    if (automaton_.next(state, byte) == grammar::Automaton::kDead) continue;
+    if (only) return std::nullopt;
+    only = byte;
+  }
+  return only;
+}
+
+std::optional<Guide::Forced> Guide::forced_after(State state) {
+  // Hardly any token is longer than this.
+  constexpr size_t kLongestText = 24;
+  std::string text;
+  while (text.size() < kLongestText) {
+    const std::optional<uint8_t> byte = only_next_byte(state);
+    if (!byte) break;
+    text.push_back(static_cast<char>(*byte));
+    state = automaton_.next(state, *byte);
+  }
+  const std::vector<TokenTable::Entry>& entries = model_.token_table().entries;
+  for (size_t length = text.size(); length > 0; --length) {
+    // A byte may have a token of its own besides the usual one, which comes later and is the one that models
+    // write.
+    const auto same =
+        std::ranges::equal_range(entries, text.substr(0, length), {}, &TokenTable::Entry::bytes);
+    if (!same.empty())
+      return Forced{std::ranges::max(same, {}, &TokenTable::Entry::token).token, length == text.size()};
+  }
+  return std::nullopt;
 }
 
 }  // namespace hexane::engine

@@ -8,6 +8,13 @@ namespace hexane::engine {
 
 class Guide {
  public:
+  using State = grammar::Automaton::State;
+  /// The longest token that the text starts with, where the grammar leaves no choice of text.
+  struct Forced {
+    Token token = 0;
+    bool is_all_of_it = false;
+  };
+
   /// Of the control tokens only `markers` may be written, and they count as their spelling.
   Guide(const LoadedModel& model, grammar::Automaton automaton, std::vector<Token> markers = {});
 
@@ -18,9 +25,14 @@ class Guide {
   /// Whether the grammar allows nothing more.
   bool has_ended() const { return automaton_.must_end(state_); }
 
- private:
-  using State = grammar::Automaton::State;
+  /// These three look ahead, and change nothing. Their states last until the next call of `allowed`.
+  State state() const { return state_; }
+  /// kDead if the grammar does not allow the token there.
+  State after(State state, Token token);
+  std::optional<Forced> forced_after(State state);
 
+ private:
+  std::optional<uint8_t> only_next_byte(State state);
   void allow_tokens_that_fit();
 
   const LoadedModel& model_;

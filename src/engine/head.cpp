@@ -33,6 +33,12 @@ float estimate_nth_largest(std::span<const float> values, int64_t count) {
 
 }  // namespace
 
+void fail_logits_not_finite() {
+  throw Fp16RangeError(
+      "the model gave logits that are not finite: its activations pass fp16's range, "
+      "or its weights are damaged; `precision=fp16` names the op");
+}
+
 Head::Head(const LoadedStage& stage)
     : stage_(stage),
       widths_(stage.function_set().widths_of(stage.description().chunks.size())),
@@ -45,7 +51,7 @@ void Head::select(backend::Buffer& hidden, int64_t first_row, int64_t count) {
   batch_.reset();
 }
 
-std::span<const float> Head::logits(int64_t row, StageRunner& runner) {
+int64_t Head::place_in_batch(int64_t row, StageRunner& runner) {
   HEXANE_CHECK(row >= 0 && row < selected_count_);
   const int64_t first_row = row - row % widths_.back();
   if (!batch_ || batch_->first_row != first_row) {
@@ -53,15 +59,34 @@ std::span<const float> Head::logits(int64_t row, StageRunner& runner) {
     batch_.reset();
     batch_ = run_batch(first_row, runner);
   }
-  read_tiles(*batch_->buffers, row - first_row);
-  if (!all_finite(logits_)) {
-    throw Fp16RangeError(
-        "the model gave logits that are not finite: its activations pass fp16's range, "
-        "or its weights are damaged; `precision=fp16` names the op");
-  }
-  if (stage_.description().uses_short_head)
-    rescore(*batch_->buffers->at(bundle::kNormalisedOutput), row - first_row);
+  return row - first_row;
+}
+
+std::span<const float> Head::logits(int64_t row, StageRunner& runner) {
+  const int64_t place = place_in_batch(row, runner);
+  const Buffers& buffers = *batch_.value().buffers;
+  read_tiles(buffers, place);
+  if (!all_finite(logits_)) fail_logits_not_finite();
+  if (is_short()) rescore(*buffers.at(bundle::kNormalisedOutput), place);
   return std::span(logits_).first(stage_.source().manifest.vocabulary_size);
+}
+
+TopLogits Head::top_logits(int64_t row, size_t count, StageRunner& runner) {
+  const int64_t place = place_in_batch(row, runner);
+  const int64_t sampled_tokens = stage_.source().manifest.sampled_tokens;
+  TopLogits top(count);
+  int64_t first_token = 0;
+  for (const bundle::Head& head : stage_.description().heads) {
+    for (const std::string& name : head.outputs) {
+      backend::Buffer& tile = *batch_.value().buffers->at(name);
+      const auto size =
+          static_cast<size_t>(std::clamp<int64_t>(sampled_tokens - first_token, 0, tile.columns()));
+      const backend::Buffer::Rows rows(tile);
+      top.add({rows.at<Half>(place), size}, static_cast<Token>(first_token));
+      first_token += tile.columns();
+    }
+  }
+  return top;
 }
 
 std::vector<float> Head::hidden_state(int64_t row) const {

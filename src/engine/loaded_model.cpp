@@ -1,6 +1,35 @@
 #include "engine/loaded_model.h"
 
 namespace hexane::engine {
+namespace {
+
+std::unique_ptr<StepCosts> step_costs_of(const LoadedStage& stage) {
+  // CoreML-LLM measured this on an A19 Pro's Neural Engine.
+  constexpr double kCoreMlCost = 1.15;
+  // A processor whose arithmetic keeps up with its memory takes about this much for each guess.
+  constexpr double kHopedCpuCost = 0.1;
+  constexpr double kAssumedCpuCost = 0.25;
+  // A step of a smaller model takes so few microseconds that its time says more about the system than about
+  // it.
+  constexpr int64_t kFewestBytesToTime = 4'000'000;
+
+  const bundle::FunctionSet& set = stage.function_set();
+  const bool is_every_step_wide = set.widths().front() > 1;
+  if (is_every_step_wide) return std::make_unique<StepCosts>(1, 0, /*is_measured=*/false);
+  const std::shared_ptr<const StageFunctions> functions = stage.functions();
+  int64_t weight_bytes = 0;
+  for (size_t package = 0; package < set.packages().size(); ++package) {
+    if (functions->backend_of(package) != Backend::kCpu)
+      return std::make_unique<StepCosts>(kCoreMlCost, 0, /*is_measured=*/false);
+    weight_bytes += set.packages()[package].weight_bytes;
+  }
+  // Imitating a device rounds as the shape of a tree dictates, so there an answer must not depend on timing.
+  const bool is_measured =
+      weight_bytes >= kFewestBytesToTime && stage.source().options.precision != Precision::kFp16;
+  return std::make_unique<StepCosts>(1, is_measured ? kHopedCpuCost : kAssumedCpuCost, is_measured);
+}
+
+}  // namespace
 
 LoadedModel::LoadedModel(const fs::path& folder, const ModelOptions& options, std::string_view main_stage,
                          std::unique_ptr<backend::Runtime> runtime, int64_t context)
@@ -11,7 +40,10 @@ LoadedModel::LoadedModel(const fs::path& folder, const ModelOptions& options, st
     main_ = &stage(main_stage);
     codec_ = read_codec(folder, manifest(), options);
   });
-  load(options.progress);
+  const auto held_against_unloading = load(options.progress);
+  step_costs_ = step_costs_of(*main_);
+  // A damaged drafter is better reported now than in the middle of an answer.
+  if (main_stage == bundle::kTextStage && context == 0) assistant();
   // A later load must not depend on the working folder.
   source_.folder = fs::absolute(folder);
 }
@@ -22,6 +54,24 @@ const LoadedStage& LoadedModel::stage(std::string_view name) const {
 
 void LoadedModel::unload() const {
   for (const auto& [name, each] : stages_) each.unload();
+  const std::lock_guard lock(assistant_mutex_);
+  assistant_.reset();
+}
+
+std::shared_ptr<const Assistant> LoadedModel::assistant() const {
+  if (!manifest().drafter) return nullptr;
+  {
+    const std::lock_guard lock(assistant_mutex_);
+    if (assistant_) return assistant_;
+  }
+  // The lock is not held while loading, so that `unload` never waits.
+  auto loaded = with_kind(ErrorKind::kBadBundle, [&] {
+    source_.require_unchanged();
+    return std::make_shared<const Assistant>(source_);
+  });
+  const std::lock_guard lock(assistant_mutex_);
+  if (is_loaded()) assistant_ = loaded;
+  return loaded;
 }
 
 const text::TextCodec& LoadedModel::codec() const {

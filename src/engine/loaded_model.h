@@ -3,6 +3,8 @@
 
 #include <mutex>
 
+#include "engine/draft/assistant.h"
+#include "engine/draft/step_costs.h"
 #include "engine/loaded_stage.h"
 #include "engine/token_table.h"
 
@@ -38,6 +40,12 @@ class LoadedModel {
   /// The table is made when it is first asked for.
   const TokenTable& token_table() const;
 
+  const bundle::DraftTable& draft_table() const { return source_.draft_table; }
+  /// The bundle's drafter model, or null. It is loaded when it is first asked for, and again after an
+  /// `unload`.
+  std::shared_ptr<const Assistant> assistant() const;
+  StepCosts& step_costs() const { return *step_costs_; }
+
  private:
   OpenBundle source_;
   std::map<std::string, LoadedStage> stages_;
@@ -45,6 +53,9 @@ class LoadedModel {
   std::optional<text::TextCodec> codec_;
   mutable std::once_flag token_table_made_;
   mutable std::optional<TokenTable> token_table_;
+  mutable std::mutex assistant_mutex_;
+  mutable std::shared_ptr<const Assistant> assistant_;
+  std::unique_ptr<StepCosts> step_costs_;
 };
 
 }  // namespace hexane::engine

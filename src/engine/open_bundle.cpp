@@ -62,6 +62,8 @@ OpenBundle::OpenBundle(fs::path given_folder, ModelOptions given_options,
     for (const bundle::Stage& stage : manifest.stages) {
       if (stage.uses_short_head) tables[stage.short_head->table].map();
     }
+    if (!manifest.draft_table.empty())
+      draft_table = bundle::DraftTable::read(folder / manifest.draft_table, manifest.sampled_tokens);
   });
 }
 

@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "bundle/draft_table.h"
 #include "bundle/embedding_table.h"
 #include "engine/buffers.h"
 #include "text/text_codec.h"
@@ -38,6 +39,7 @@ struct OpenBundle {
   bool checks_itself;           ///< Whether what Core ML loads is checked against the bundle's recording.
   std::string manifest_sha256;  ///< Of the file as it was opened. It is set only with `checks_itself`.
   std::vector<bundle::EmbeddingTable> tables;
+  bundle::DraftTable draft_table;  ///< It is empty if the bundle has none.
 };
 
 }  // namespace hexane::engine

@@ -44,18 +44,46 @@ Adjustments adjustments_for(const GenerateOptions& options, int64_t vocabulary_s
   return {options.presence_penalty, options.frequency_penalty, options.logit_bias};
 }
 
+bool Sampler::has_penalties() const {
+  return adjustments_.presence_penalty != 0 || adjustments_.frequency_penalty != 0 ||
+         settings_.repetition_penalty != 1 || !adjustments_.bias.empty();
+}
+
+size_t Sampler::candidate_count() const {
+  if (settings_.temperature == 0) return 1;
+  return settings_.top_k > 0 ? static_cast<size_t>(settings_.top_k) : SIZE_MAX;
+}
+
 Token Sampler::sample(std::span<const float> logits, std::span<const Token> history,
                       std::span<const uint8_t> allowed) {
-  const bool counts_tokens = adjustments_.presence_penalty != 0 || adjustments_.frequency_penalty != 0;
-  const bool changes_logits = counts_tokens || settings_.repetition_penalty != 1 ||
-                              !settings_.suppressed_ids.empty() || !adjustments_.bias.empty() ||
-                              !allowed.empty();
-  // Capping keeps the order of the logits, so here only the few that survive top-k need it.
-  if (!changes_logits) return filter_and_draw(logits, logit_cap_);
-
-  const Token token = filter_and_draw(penalised(logits, history, allowed), /*cap=*/0);
-  if (counts_tokens) ++times_sampled_[token];
+  const size_t count = std::min(logits.size(), candidate_count());
+  if (!has_penalties() && settings_.suppressed_ids.empty() && allowed.empty()) {
+    keep_top_k(logits, count);
+    // Capping keeps the order of the logits, so here only the few that survive top-k need it.
+    return filter_and_draw(logit_cap_);
+  }
+  keep_top_k(penalised(logits, history, allowed), count);
+  const Token token = filter_and_draw(/*cap=*/0);
+  if (adjustments_.presence_penalty != 0 || adjustments_.frequency_penalty != 0) ++times_sampled_[token];
   return token;
+}
+
+size_t Sampler::top_logits_needed() const {
+  // For more than this many, keeping them in order costs more than converting the whole row does.
+  constexpr size_t kMostWorthFinding = 256;
+  if (has_penalties() || candidate_count() > kMostWorthFinding) return 0;
+  const size_t count = candidate_count() + settings_.suppressed_ids.size();
+  return count <= kMostWorthFinding ? count : 0;
+}
+
+Token Sampler::sample_from_top(std::span<const Logit> top) {
+  candidates_.clear();
+  for (const Logit& logit : top) {
+    const bool is_suppressed = std::ranges::count(settings_.suppressed_ids, logit.token) > 0;
+    if (!is_suppressed && candidates_.size() < candidate_count())
+      candidates_.push_back({logit.value, logit.token});
+  }
+  return filter_and_draw(logit_cap_);
 }
 
 // Returns the logits after soft-capping, the penalties, the bias and the bans.
@@ -89,12 +117,8 @@ std::span<const float> Sampler::penalised(std::span<const float> logits, std::sp
   return penalised_;
 }
 
-// `cap` is the soft-capping that the logits still need.
-Token Sampler::filter_and_draw(std::span<const float> logits, float cap) {
-  size_t count = logits.size();
-  if (settings_.top_k > 0) count = std::min(count, static_cast<size_t>(settings_.top_k));
-  if (settings_.temperature == 0) count = 1;
-  keep_top_k(logits, count);
+// `cap` is the soft-capping that the candidates still need.
+Token Sampler::filter_and_draw(float cap) {
   if (candidates_.size() == 1) return candidates_.front().token;
 
   apply_temperature(cap);

@@ -9,7 +9,7 @@
 #include <random>
 
 #include "bundle/manifest.h"
-#include "hexane/model.h"
+#include "engine/top_logits.h"
 
 namespace hexane::engine {
 
@@ -48,6 +48,12 @@ class Sampler {
   Token sample(std::span<const float> logits, std::span<const Token> history = {},
                std::span<const uint8_t> allowed = {});
 
+  /// How many of the largest logits decide the result, or 0 if it takes them all.
+  size_t top_logits_needed() const;
+  /// Gives the same token as `sample` would without a mask. `top` must have been found for that count, in
+  /// a larger vocabulary.
+  Token sample_from_top(std::span<const Logit> top);
+
  private:
   struct Candidate {
     /// A logit at first. `apply_temperature` makes it a probability, relative to that of the likeliest token.
@@ -57,7 +63,10 @@ class Sampler {
 
   std::span<const float> penalised(std::span<const float> logits, std::span<const Token> history,
                                    std::span<const uint8_t> allowed);
-  Token filter_and_draw(std::span<const float> logits, float cap);
+  bool has_penalties() const;
+  /// How many candidates there are before top-p and min-p.
+  size_t candidate_count() const;
+  Token filter_and_draw(float cap);
   void keep_top_k(std::span<const float> logits, size_t count);
   void apply_temperature(float cap);
   void keep_top_p();

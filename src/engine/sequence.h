@@ -44,7 +44,9 @@ class Sequence {
   void evaluate(Step step);
   /// What `logits` and `hidden_state` are about: the step last evaluated, or a prompt's last item.
   const Step& last_step() const { return last_step_; }
+  void run_head() { head_.run(runner_); }
   std::span<const float> logits(int64_t row) { return head_.logits(row, runner_); }
+  TopLogits top_logits(int64_t row, size_t count) { return head_.top_logits(row, count, runner_); }
   std::vector<float> hidden_state(int64_t row) const { return head_.hidden_state(row); }
   /// Appends the path from the root of the evaluated step to `row`. With a recurrent state, that must be the
   /// whole step.

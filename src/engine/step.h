@@ -47,8 +47,9 @@ class Step {
   /// Each item follows the one before it.
   static Step chain(std::span<const Item> items, int64_t first_position);
   /// One item at `position` for each of several sequences, the lanes, which share a cache and do not see each
-  /// other. Every step on that cache must be of this kind and be committed whole, so that its slots go round
-  /// the lanes. The stage must have no sliding window.
+  /// other. Items that are added later go round the lanes too. Every step on that cache must be of this kind,
+  /// and commit whole rounds, so that its slots go round the lanes. A sliding window is then shared among
+  /// them.
   static Step across_lanes(std::span<const Item> items, int64_t position);
 
   /// Adds an item one position after its parent, which is an earlier row. Returns the new item's row.

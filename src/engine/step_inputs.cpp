@@ -38,7 +38,7 @@ void fill_cache_mask(const Step& step, const KvCache& cache, size_t mask, int64_
   cache.fill_mask(mask, step.position(query), values);
   if (step.lanes() == 1) return;
   for (int64_t slot = 0; slot < std::ssize(values); ++slot) {
-    if (slot % step.lanes() != query) values[slot] = bundle::kMaskedScore;
+    if (slot % step.lanes() != query % step.lanes()) values[slot] = bundle::kMaskedScore;
   }
 }
 

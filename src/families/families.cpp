@@ -59,6 +59,12 @@ const Family& family_of(const Config& config) {
   for (const Family& family : kFamilies) {
     if (family.model_type == type) return family;
   }
+  if (type == kDrafterType) {
+    config.refuse("model_type",
+                  fmt::format("is '{}', which only guesses for another model; name that model, and give "
+                              "this one as the option `drafter`",
+                              type));
+  }
   config.refuse("model_type", fmt::format("is '{}', a family that Hexane does not support; it supports {}",
                                           type, supported_types()));
 }

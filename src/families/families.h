@@ -13,6 +13,8 @@ namespace hexane::families {
 using checkpoint::Config;
 using checkpoint::WeightFiles;
 
+constexpr const char* kDrafterType = "gemma4_assistant";
+
 struct Family {
   std::string_view model_type;
   /// Checks every tensor's name and shape, and refuses a setting that it would otherwise have to ignore.
@@ -26,6 +28,11 @@ const Family& family_of(const Config& config);
 /// tensors that the model does not use. `model` is what its family made of `config` and `weights`.
 std::vector<std::string> doubts_about(const ModelSpec& model, const Config& config,
                                       const WeightFiles& weights);
+
+/// Describes Gemma 4's assistant model as the drafter of `target`, whose config is `target_config`. Throws,
+/// naming the setting, unless it is such a model and fits the target.
+DrafterSpec describe_drafter(const Config& config, const WeightFiles& weights, const Config& target_config,
+                             const Tower& target);
 
 ModelSpec describe_gemma3(const Config& config, const WeightFiles& weights);
 ModelSpec describe_gemma4(const Config& config, const WeightFiles& weights);

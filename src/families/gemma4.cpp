@@ -2,7 +2,7 @@
 #include <cmath>
 #include <map>
 
-#include "families/parts.h"
+#include "families/gemma4_layers.h"
 #include "families/rope.h"
 
 namespace hexane::families {
@@ -13,26 +13,6 @@ constexpr const char* kGemma4RopeParameters = R"({
   "sliding_attention": {"rope_theta": 1e4},
   "full_attention": {"rope_type": "proportional", "partial_rotary_factor": 0.25, "rope_theta": 1e6}
 })";
-
-void refuse_unsupported_gemma4(const Config& text) {
-  for (const char* key : {"enable_moe_block", "attention_k_eq_v"}) {
-    if (text.flag(key, false)) {
-      text.refuse(key, "is set, as in the larger Gemma 4 models; Hexane supports E2B and E4B");
-    }
-  }
-  if (text.text("use_bidirectional_attention", "") == "all") {
-    text.refuse("use_bidirectional_attention", "is 'all', so this is no causal language model");
-  }
-}
-
-// Without `layer_types`, every sixth layer is global.
-std::string gemma4_layer_type(const Config& text, int64_t index, int64_t layers) {
-  const char* fallback = (index + 1) % 6 == 0 ? kGlobal : kSliding;
-  std::string type = layer_type(text, index, layers, {kSliding, kGlobal}, fallback);
-  // transformers makes the last layer global, whatever the config says.
-  if (index + 1 == layers) return kGlobal;
-  return type;
-}
 
 // Gives the objects in `per_layer_config` that apply to a layer. Their keys are indices, padded with zeros.
 std::vector<Config> layer_overrides(const Config& text, int64_t index) {
@@ -74,25 +54,6 @@ std::vector<double> gemma4_rope(const Config& text, const std::string& type, int
       text.has("rope_parameters") ? text.section("rope_parameters") : Config::parse(kGemma4RopeParameters);
   const Config rope = by_type.section(type);
   return rope_frequencies(text, rope, head_size, rope.positive("rope_theta"));
-}
-
-// Gemma 4 does not scale its scores, and gives its values a norm with no gain.
-Attention gemma4_attention(const Config& text, const Module& self_attn, const std::string& type,
-                           int64_t index, int64_t cache_layer, int64_t hidden) {
-  const bool owns_cache = cache_layer == index;
-  Attention attention = sized_gemma4_attention(text, index, type == kGlobal);
-  self_attn.projections(attention, hidden, owns_cache, attention_biases(text));
-  attention.cache_layer = cache_layer;
-  attention.window = type == kGlobal ? 0 : text.size("sliding_window", 512);
-  attention.rope = gemma4_rope(text, type, attention.head_size);
-  self_attn.head_norms(attention);
-  if (owns_cache) {
-    attention.own->value_norm = self_attn.norm_without_gain();
-  } else {
-    // Google's checkpoints have these for every layer.
-    for (const char* name : {"k_proj", "v_proj", "k_norm"}) (self_attn / name).skip();
-  }
-  return attention;
 }
 
 void check_shared_cache(const Config& text, const Tower& decoder, int64_t index) {
@@ -139,6 +100,43 @@ PerLayerEmbedding read_per_layer_embedding(const Config& text, const Module& mod
 
 }  // namespace
 
+void refuse_unsupported_gemma4(const Config& text) {
+  for (const char* key : {"enable_moe_block", "attention_k_eq_v"}) {
+    if (text.flag(key, false)) {
+      text.refuse(key, "is set, as in the larger Gemma 4 models; Hexane supports E2B and E4B");
+    }
+  }
+  if (text.text("use_bidirectional_attention", "") == "all") {
+    text.refuse("use_bidirectional_attention", "is 'all', so this is no causal language model");
+  }
+}
+
+// Without `layer_types`, every sixth layer is global.
+std::string gemma4_layer_type(const Config& text, int64_t index, int64_t layers) {
+  const char* fallback = (index + 1) % 6 == 0 ? kGlobal : kSliding;
+  std::string type = layer_type(text, index, layers, {kSliding, kGlobal}, fallback);
+  // transformers makes the last layer global, whatever the config says.
+  if (index + 1 == layers) return kGlobal;
+  return type;
+}
+
+// Gemma 4 does not scale its scores, and gives its values a norm with no gain.
+Attention gemma4_attention(const Config& text, const Module& self_attn, const std::string& type,
+                           int64_t index, bool owns_cache, int64_t hidden) {
+  Attention attention = sized_gemma4_attention(text, index, type == kGlobal);
+  self_attn.projections(attention, hidden, owns_cache, attention_biases(text));
+  attention.window = type == kGlobal ? 0 : text.size("sliding_window", 512);
+  attention.rope = gemma4_rope(text, type, attention.head_size);
+  self_attn.head_norms(attention);
+  if (owns_cache) {
+    attention.own->value_norm = self_attn.norm_without_gain();
+  } else {
+    // Google's checkpoints have these for every layer.
+    for (const char* name : {"k_proj", "v_proj", "k_norm"}) (self_attn / name).skip();
+  }
+  return attention;
+}
+
 ModelSpec describe_gemma4(const Config& config, const WeightFiles& weights) {
   const Config text = text_config(config);
   refuse_unsupported_gemma4(text);
@@ -167,7 +165,9 @@ ModelSpec describe_gemma4(const Config& config, const WeightFiles& weights) {
 
     const Module module = model.layer(index);
     Layer& layer = decoder.layers.emplace_back();
-    layer.mixer = gemma4_attention(text, module / "self_attn", type, index, last_owner_of_type[type], hidden);
+    Attention attention = gemma4_attention(text, module / "self_attn", type, index, owns_cache, hidden);
+    attention.cache_layer = last_owner_of_type[type];
+    layer.mixer = std::move(attention);
     check_shared_cache(text, decoder, index);
     layer.feed_forward = (module / "mlp").gated_mlp(hidden, gemma4_mlp_width(text, owns_cache), activation);
     read_gemma_norms(module, hidden, layer);

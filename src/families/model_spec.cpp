@@ -18,7 +18,11 @@ int64_t Tower::hidden_size() const {
 int64_t Tower::output_size() const {
   const auto* features = std::get_if<FeatureOutput>(&output);
   if (features != nullptr && features->projection) return features->projection->weight.shape[0];
-  return hidden_size();
+  int64_t size = hidden_size();
+  if (const auto* draft = std::get_if<DraftOutput>(&output)) {
+    for (const Linear& projection : draft->projections) size += projection.weight.shape[0];
+  }
+  return size;
 }
 
 bool Tower::shares_cache(int64_t layer) const {

@@ -2,8 +2,8 @@
 // programs.
 //
 // A model is a set of named towers. Each is an input, a stack of layers and an output, and becomes one stage
-// of the bundle. A tower that ends in a head is a decoder, and continues a sequence through its caches. Any
-// other is an encoder, and takes its whole input in one call.
+// of the bundle. A tower that ends in a head is a decoder, and continues a sequence through its caches. One
+// that ends in features is an encoder, and takes its whole input in one call.
 #pragma once
 
 #include "bundle/stage.h"
@@ -55,12 +55,17 @@ struct FeatureOutput {
   std::vector<int64_t> widths;
 };
 
+/// The state of an item after the final norm, and then each of some projections of it.
+struct DraftOutput {
+  std::vector<Linear> projections;
+};
+
 struct Tower {
   std::string name = bundle::kTextStage;
   std::variant<TokenInput, FeatureInput> input;
   std::vector<Layer> layers;
   Norm final_norm;
-  std::variant<HeadOutput, FeatureOutput> output;
+  std::variant<HeadOutput, FeatureOutput, DraftOutput> output;
   /// Whether it is converted to 4 bits by default.
   bool tolerates_4_bits = false;
 
@@ -81,6 +86,18 @@ struct Tower {
   int64_t output_size() const;
   /// Whether a later layer reads this one's cache.
   bool shares_cache(int64_t layer) const;
+};
+
+/// A small model that guesses a decoder's next tokens. Its layers have no keys or values, and each
+/// `cache_layer` counts among the decoder's layers. It takes a token's embedding joined to a state, and its
+/// projections give the next state and, if it has clusters, their scores.
+struct DrafterSpec {
+  Tower tower;
+  StoredTensor head;  ///< [vocabulary, hidden size]
+  /// The tokens of the first cluster, then those of the second, and so on.
+  std::optional<StoredTensor> token_order;
+  int64_t clusters = 0;  ///< 0 if every token is scored.
+  int64_t kept_clusters = 0;
 };
 
 struct ModelSpec {

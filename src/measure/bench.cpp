@@ -35,6 +35,34 @@ void warm_up(const engine::LoadedModel& model, std::span<const Token> prompt, in
   sequence.prefill(prompt.first(std::min(prompt.size(), widest + 1)));
 }
 
+// Takes one step, and returns the likeliest token after it.
+Token decode_one(engine::Sequence& sequence, Token token) {
+  if (sequence.head().is_short()) return engine::Sampler({}, 0, 0).sample(sequence.step(token));
+  sequence.evaluate(engine::Step::chain(engine::items_of({&token, 1}), sequence.length()));
+  const engine::TopLogits top = sequence.top_logits(0, 1);
+  if (!top.were_all_finite()) engine::fail_logits_not_finite();
+  sequence.accept(0);
+  return top.sorted().front().token;
+}
+
+// Drafts chains of a tree's size after the sequence's last token, and returns the mean time of a call. The
+// first chain only brings the weights into memory.
+double draft_seconds(const engine::LoadedModel& model, const engine::Sequence& sequence,
+                     std::span<const Token> tokens) {
+  constexpr int64_t kChains = 8;
+  constexpr int64_t kCalls = bundle::kDraftWidth - 1;
+  engine::AssistantRun run(model.assistant());
+  const auto draft_chain = [&](int64_t chain) {
+    run.begin(sequence.cache(), sequence.hidden_state(0));
+    for (int64_t row = 0; row < kCalls; ++row)
+      run.guesses_after(row, row - 1, tokens[(chain * kCalls + row) % tokens.size()]);
+  };
+  draft_chain(0);
+  const Stopwatch watch;
+  for (int64_t chain = 1; chain <= kChains; ++chain) draft_chain(chain);
+  return watch.seconds() / (kChains * kCalls);
+}
+
 }  // namespace
 
 BenchResult bench(const fs::path& bundle, const ModelOptions& options, int64_t prompt_tokens,
@@ -62,8 +90,10 @@ BenchResult bench(const fs::path& bundle, const ModelOptions& options, int64_t p
   const std::vector<double> prefill_seconds = sequence.runner().seconds();
 
   const Stopwatch decode_watch;
-  for (int64_t i = 0; i < new_tokens; ++i) token = greedy.sample(sequence.step(token));
+  for (int64_t i = 0; i < new_tokens; ++i) token = decode_one(sequence, token);
   result.decode_tok_s = static_cast<double>(new_tokens) / decode_watch.seconds();
+  result.logit_search_ms = 1e3 * seconds_of([&] { sequence.top_logits(0, bundle::kGuessesPerNgram); });
+  if (manifest.drafter) result.draft_ms = 1e3 * draft_seconds(*model, sequence, prompt);
 
   const std::vector<bundle::Package>& packages = model->text().function_set().packages();
   for (size_t index = 0; index < packages.size(); ++index) {

@@ -1,6 +1,7 @@
 // Times a bundle's prefill and decoding.
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "base/file.h"
@@ -20,6 +21,8 @@ struct BenchResult {
   double prefill_tok_s;
   double decode_tok_s;
   double peak_rss_mb;
+  double logit_search_ms;          ///< To find the likeliest few tokens in one row of logits.
+  std::optional<double> draft_ms;  ///< One call of the bundle's drafter, on one core.
   std::vector<PackageTime> packages;
 };
 

@@ -23,8 +23,8 @@ Option threads_option(int& threads) {
 Option head_option(HeadChoice& head) {
   return {.name = "head",
           .field = &head,
-          .help = "A short head is faster and approximate",
-          .default_text = "short if it passes a check"};
+          .help = "A short head reads fewer bytes, and is approximate",
+          .default_text = "full, unless a bundle has a short one"};
 }
 
 }  // namespace
@@ -74,7 +74,7 @@ std::vector<Option> options_of(GenerateOptions& values) {
       {.name = "seed", .field = &values.seed, .help = "Makes sampling repeatable"},
       {.name = "speculate",
        .field = &values.speculate,
-       .help = "Check guesses from the text so far, several in a pass",
+       .help = "Check several guesses at the next tokens in each pass",
        .default_text = "on"},
       {.name = "stop", .field = &values.stop, .help = "End the answer before this text"},
       {.name = "json_schema",
@@ -148,6 +148,13 @@ std::vector<Option> options_of(ConvertOptions& values) {
        .help = "Choose each tensor's bits, to stream at most this much, such as 900MB"},
       head_option(values.head),
       {.name = "adapter", .field = &values.adapter, .help = "A PEFT LoRA to merge into the weights"},
+      {.name = "drafter",
+       .field = &values.drafter,
+       .help = "Gemma 4's assistant model, which speeds up decoding"},
+      {.name = "draft_table",
+       .field = &values.draft_table,
+       .help = "Have the model write a table of guesses, which speeds up decoding",
+       .default_text = "on"},
       threads_option(values.threads),
       {.name = "force", .field = &values.force, .help = "Convert again, replacing an existing bundle"},
   };

@@ -14,6 +14,12 @@ namespace {
 std::vector<analysis::InspectOptions> requests_for(const InspectOptions& options) {
   analysis::InspectOptions request{
       .function = options.function, .widths = options.widths, .head = options.convert.head};
+  if (options.tokens_per_pass) {
+    request.tokens_per_pass = *options.tokens_per_pass;
+    if (!(request.tokens_per_pass >= 1 && request.tokens_per_pass <= bundle::kDraftWidth))
+      fail("the option `tokens_per_pass` must be from 1 to {}, not {}", bundle::kDraftWidth,
+           request.tokens_per_pass);
+  }
   if (options.devices.empty()) {
     request.chip = analysis::find_chip(options.chip);
     return {request};

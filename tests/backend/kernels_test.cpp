@@ -8,6 +8,7 @@
 #include <cmath>
 #include <cstdlib>
 #include <random>
+#include <span>
 
 namespace hexane::cpu {
 namespace {
@@ -46,6 +47,18 @@ double relative_error(const Floats& actual, const Floats& expected) {
   return std::sqrt(error / size);
 }
 
+void project(const Kernels& kernels, const IntegerMatrix& matrix, std::span<const float> x, float* out) {
+  const int64_t count = std::ssize(x) / matrix.columns;
+  const bool in_pairs = matrix.bits <= kWidestPairedIndex;
+  const GuardedBytes memory(count * kernels.quantized_bytes(matrix.columns, in_pairs));
+  const QuantizedTokens tokens{reinterpret_cast<std::byte*>(memory.data()), count};
+  for (int64_t t = 0; t < count; ++t)
+    kernels.quantize(&x[t * matrix.columns], matrix.columns, in_pairs, t, tokens);
+  const int64_t split = std::min<int64_t>(2, matrix.rows - 1);
+  if (split > 0) kernels.project(matrix, 0, split, tokens, out);
+  kernels.project(matrix, split, matrix.rows, tokens, out);
+}
+
 class VectorKernels : public testing::TestWithParam<const Kernels*> {
  protected:
   Floats gaussian(int64_t count, float deviation = 1) {
@@ -78,15 +91,8 @@ class VectorKernels : public testing::TestWithParam<const Kernels*> {
     std::ranges::generate(palettes, std::ref(random_));
     const IntegerMatrix matrix{
         data.data(), bits, rows, columns, group, scales.data(), bits < 8 ? palettes.data() : nullptr};
-    return error_of(tokens * rows, [&](const Kernels& kernels, float* out) {
-      const int64_t stride = kernels.quantized_bytes(columns);
-      const GuardedBytes memory(tokens * stride);
-      auto* quantized = reinterpret_cast<std::byte*>(memory.data());
-      for (int64_t t = 0; t < tokens; ++t)
-        kernels.quantize(&x[t * columns], columns, bits <= kWidestPairedIndex, quantized + t * stride);
-      kernels.project(matrix, 0, 2, quantized, tokens, out);
-      kernels.project(matrix, 2, rows, quantized, tokens, out);
-    });
+    return error_of(tokens * rows,
+                    [&](const Kernels& kernels, float* out) { project(kernels, matrix, x, out); });
   }
 
   std::mt19937 random_{1};
@@ -183,7 +189,7 @@ TEST_P(VectorKernels, IntegerProjections) {
       for (const int64_t columns : {2, 8, 120, 512, 576, 2104}) {
         if (columns * bits % 8 != 0) continue;
         SCOPED_TRACE(testing::Message() << bits << ": " << tokens << " x " << columns);
-        // Rounding 32 Gaussians to 8 bits leaves an error of about 0.55%.
+        // Rounding 32 Gaussians to 8 bits leaves an error of about 0.55%, and rounding 96 about 0.63%.
         Floats x = gaussian(tokens * columns);
         EXPECT_LT(projection_error(bits, 39, columns, x), 0.01);
         // These lose nothing in 8 bits, so the result must be exact.
@@ -195,16 +201,44 @@ TEST_P(VectorKernels, IntegerProjections) {
   }
 }
 
+// Each count up to 8 has a kernel of its own, and the next ones end in part of a tile.
+TEST_P(VectorKernels, EveryCountOfTokensIsExactOnSigns) {
+  for (const int bits : {2, 3, 4, 6, 8}) {
+    for (int64_t tokens = 1; tokens <= 13; ++tokens) {
+      Floats x = gaussian(tokens * 1688);
+      for (float& value : x) value = std::copysign(2.5F, value);
+      EXPECT_LT(projection_error(bits, 21, 1688, x), 1e-6) << bits << " bits, " << tokens << " tokens";
+    }
+  }
+}
+
+TEST_P(VectorKernels, AFewTokensGetTheBitsThatEachWouldAlone) {
+  const int64_t rows = 23, columns = 3400;
+  const Floats scales = gaussian(rows);
+  std::vector<uint8_t> data(rows * columns);
+  std::ranges::generate(data, std::ref(random_));
+  std::vector<int8_t> palettes(rows * 64);
+  std::ranges::generate(palettes, std::ref(random_));
+  for (const int bits : {2, 3, 4, 6, 8}) {
+    const IntegerMatrix matrix{data.data(), bits, rows, columns, 1, scales.data(), palettes.data()};
+    for (int64_t tokens = 2; tokens <= kMostStreamedTokens; ++tokens) {
+      const Floats x = gaussian(tokens * columns);
+      Floats together(tokens * rows), alone(tokens * rows);
+      project(*GetParam(), matrix, x, together.data());
+      for (int64_t t = 0; t < tokens; ++t)
+        project(*GetParam(), matrix, std::span(x).subspan(t * columns, columns), &alone[t * rows]);
+      EXPECT_EQ(together, alone) << bits << " bits, " << tokens << " tokens";
+    }
+  }
+}
+
 TEST_P(VectorKernels, NanReachesTheProjection) {
   Floats x = gaussian(100);
   x[37] = NAN;
   const std::vector<uint8_t> weights(100, 1);
   const float scale = 1;
-  const GuardedBytes memory(GetParam()->quantized_bytes(100));
-  auto* quantized = reinterpret_cast<std::byte*>(memory.data());
-  GetParam()->quantize(x.data(), 100, false, quantized);
   float out = 0;
-  GetParam()->project({weights.data(), 8, 1, 100, 1, &scale, nullptr}, 0, 1, quantized, 1, &out);
+  project(*GetParam(), {weights.data(), 8, 1, 100, 1, &scale, nullptr}, x, &out);
   EXPECT_TRUE(std::isnan(out));
 }
 

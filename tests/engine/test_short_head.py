@@ -69,11 +69,11 @@ def test_a_schema_or_a_bias_chooses_among_exact_scores(tmp_path):
             assert expected.max() - expected[int(text) - 1] < 0.03
 
 
-@pytest.mark.parametrize(("rank", "is_kept"), [(6, True), (72, False)])
-def test_it_is_the_default_only_if_it_passes_its_check(rank, is_kept, tmp_path):
-    model = with_head_of_rank(rank, tmp_path / "model")
+@pytest.mark.parametrize(("choice", "is_kept"), [("short", True), ("auto", False)])
+def test_it_is_made_only_on_request_and_is_then_the_default(choice, is_kept, tmp_path):
+    model = with_head_of_rank(6, tmp_path / "model")
     bundle = tmp_path / "bundle"
-    assert hexane_json("convert", model.folder, "-o", bundle)["short_head"] == is_kept
+    assert hexane_json("convert", model.folder, "-o", bundle, "--head", choice)["short_head"] == is_kept
     hexane("verify", bundle)
     listed = {file["path"] for file in json.loads((bundle / "hexane.json").read_text())["files"]}
     assert listed | {"hexane.json"} == {

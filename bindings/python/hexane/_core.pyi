@@ -13,6 +13,7 @@ def inspect(
     encodings: list[str],
     function: str,
     ops: bool,
+    tokens_per_pass: float | None,
     keywords: str,
     listener: object,
     /,

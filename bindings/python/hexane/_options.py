@@ -22,6 +22,8 @@ class ConvertOptions(TypedDict, total=False):
     budget: int
     head: Literal["auto", "full", "short"]
     adapter: Path
+    drafter: Path
+    draft_table: bool
     threads: int
     force: bool
     progress: Progress | None

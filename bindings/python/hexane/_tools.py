@@ -48,20 +48,30 @@ def inspect(
     encodings: str | Sequence[str] = (),
     function: str = "",
     ops: bool = False,
+    tokens_per_pass: float | None = None,
     **options: Unpack[ModelOptions],
 ) -> dict[str, Any]:
     """Predicts placement and speed for an .mlpackage, an .mlmodelc, a bundle, a checkpoint or a hub id.
 
     `chip` is a name such as "m4-pro", or a saved profile. In its place, `device` takes one or more names such
     as "iphone-15-pro", and the result's `fits` then says whether the model fits them all. `encodings` takes
-    several values of `weights`, to compare. `ops` lists every op.
+    several values of `weights`, to compare. `ops` lists every op. `tokens_per_pass` adds the speed with
+    speculation at that rate, as `speculative_tok_s`.
     """
     listener = Listener(options.get("progress"))
     keywords = to_json(options, ModelOptions)
     devices = _names(device, "device")
     weights = [to_json({"weights": name}, ConvertOptions) for name in _names(encodings, "encodings")]
     report = _core.inspect(
-        os.fspath(path), os.fspath(chip), devices, weights, function, bool(ops), keywords, listener
+        os.fspath(path),
+        os.fspath(chip),
+        devices,
+        weights,
+        function,
+        bool(ops),
+        tokens_per_pass,
+        keywords,
+        listener,
     )
     return dict(json.loads(report))
 

@@ -308,6 +308,13 @@ class Matcher {
     Operation attention{"fused_uncached_attention"};
     attention.inputs["values"] = {product->argument("y")};
     if (!match_scores(*scores, 0, attention) || !keeps_heads(attention, result)) return std::nullopt;
+    // A drafter attends to caches alone. They are inputs, and far too long to convert for each call.
+    const auto is_input = [&](const char* name) {
+      const Argument& operand = attention.inputs[name].front();
+      return scope_.producer(operand) == nullptr && scope_.constant(operand) == nullptr;
+    };
+    const bool has_cache_layout = !Operands(attention, scope_).flag("keys_are_rows_0");
+    if (is_input("keys") && is_input("values") && has_cache_layout) attention.type = "fused_attention";
     return attention;
   }
 

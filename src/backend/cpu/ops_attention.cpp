@@ -2,6 +2,7 @@
 // a whole call are never in memory together.
 #include <algorithm>
 #include <array>
+#include <cstring>
 
 #include "backend/cpu/planner.h"
 
@@ -58,10 +59,10 @@ View plan_query_blocks(Planner& planner, const Attention& attention, const std::
 
 // One set of keys with their values: the cache, or the call's own tokens. Both are fp16.
 struct KeySet {
-  View keys;
+  View keys;  // A head's are [depth, key_stride].
   View values;
-  bool keys_are_rows = false;  // Whether a head's keys are [columns, depth] and not [depth, columns].
-  int64_t columns = 0;         // The number of keys.
+  int64_t columns = 0;     // The number of keys.
+  int64_t key_stride = 0;  // It is at least `columns`, and the rest is padding.
   std::optional<View> mask;
   int64_t mask_rows = 1;
   View open_ranges;  // A ColumnRange for each row of the mask.
@@ -86,8 +87,13 @@ View plan_open_ranges(Planner& planner, const View& mask) {
 }
 
 // Attention over a cache and the call's own tokens. It reads the cache in place, and skips masked columns.
+//
+// A key is scored by the same kernel in either set, and values are added up from the oldest to the newest. So
+// a result has the same bits whether a token's predecessors are in the cache or in the call, and checking
+// guesses cannot change an answer.
 struct CachedAttention {
   using Ranges = std::array<ColumnRange, 2>;
+  using Rows = std::vector<int64_t>;
 
   View query;
   View out;
@@ -95,10 +101,25 @@ struct CachedAttention {
   int64_t depth = 0;
   int64_t value_depth = 0;
 
-  // Returns the columns of each set that any query of the block attends to.
-  Ranges needed_columns(const Frame& frame, const QueryBlock& block) const {
+  static const float* mask_row(const Frame& frame, const KeySet& set, int64_t row) {
+    return frame.data(*set.mask) + row % set.mask_rows * set.columns;
+  }
+
+  // Whether the row has the query and the masks of the row before it, as a step's padding does.
+  bool repeats_previous(const Frame& frame, int64_t row) const {
+    const float* own = frame.data(query) + row * depth;
+    if (std::memcmp(own, own - depth, depth * sizeof(float)) != 0) return false;
+    return std::ranges::all_of(sets, [&](const KeySet& set) {
+      if (!set.mask) return true;
+      const size_t bytes = set.columns * sizeof(float);
+      return std::memcmp(mask_row(frame, set, row), mask_row(frame, set, row - 1), bytes) == 0;
+    });
+  }
+
+  // Returns the columns of each set that any of the rows attends to.
+  Ranges needed_columns(const Frame& frame, const Rows& rows) const {
     Ranges needed;
-    for (int64_t row = block.first_row; row < block.first_row + block.rows; ++row) {
+    for (const int64_t row : rows) {
       int64_t open_columns = 0;
       for (size_t i = 0; i < sets.size(); ++i) {
         const KeySet& set = sets[i];
@@ -114,71 +135,126 @@ struct CachedAttention {
     return needed;
   }
 
-  // Writes the masked scores of some of one set's keys into `scores`, which must hold zeros.
-  void score(const Frame& frame, const QueryBlock& block, const KeySet& set, const ColumnRange& range,
-             float* scores, int64_t stride) const {
-    Product<Half> product{.a = frame.data(query) + block.first_row * depth,
-                          .a_stride = depth,
-                          .b = frame.data<Half>(set.keys) + block.head * depth * set.columns,
-                          .c = scores,
-                          .c_stride = stride,
-                          .m = block.rows,
-                          .n = range.size(),
-                          .k = depth};
-    if (set.keys_are_rows) {
-      product.b += range.begin * depth;
-      product.b_stride = depth;
-      frame.kernels.dot_halves(product);
-    } else {
-      product.b += range.begin;
-      product.b_stride = set.columns;
-      frame.kernels.accumulate_halves(product);
-    }
+  // Writes the masked scores of some of one set's keys into `scores`, which must hold zeros. If the keys are
+  // padded, it may write up to the next multiple of kColumnStep.
+  void score(const Frame& frame, int64_t head, const Rows& rows, const float* queries, const KeySet& set,
+             const ColumnRange& range, float* scores, int64_t stride) const {
+    const int64_t padded_size = std::min(round_up(range.size(), kColumnStep), set.key_stride - range.begin);
+    frame.kernels.accumulate_halves(
+        {.a = queries,
+         .a_stride = depth,
+         .b = frame.data<Half>(set.keys) + head * depth * set.key_stride + range.begin,
+         .b_stride = set.key_stride,
+         .c = scores,
+         .c_stride = stride,
+         .m = std::ssize(rows),
+         .n = padded_size,
+         .k = depth});
     if (!set.mask) return;
-    for (int64_t row = 0; row < block.rows; ++row) {
-      const int64_t mask_row = (block.first_row + row) % set.mask_rows;
-      const float* mask = frame.data(*set.mask) + mask_row * set.columns + range.begin;
-      frame.kernels.add(scores + row * stride, mask, scores + row * stride, range.size());
+    for (const int64_t row : rows) {
+      frame.kernels.add(scores, mask_row(frame, set, row) + range.begin, scores, range.size());
+      scores += stride;
     }
   }
 
+  // The slot after the newest key of a cache that has wrapped. It holds the oldest key, which no query sees.
+  // For any other set of keys, the result splits `range` in a way that changes nothing.
+  static int64_t seam(const Frame& frame, const KeySet& set, const ColumnRange& range) {
+    if (!set.mask) return range.end;
+    const float* first_row = mask_row(frame, set, 0);
+    const float* masked =
+        std::find_if(first_row, first_row + set.columns, [](float x) { return x <= kMasked; });
+    return std::clamp<int64_t>(masked - first_row, range.begin, range.end);
+  }
+
   void run(const Frame& frame, const QueryBlock& block) const {
-    const Ranges needed = needed_columns(frame, block);
+    thread_local Rows rows;
+    thread_local std::vector<float> queries;
+    thread_local std::vector<float> scores;
+    thread_local std::vector<float> results;
+    rows.clear();
+    queries.clear();
+    for (int64_t row = block.first_row; row < block.first_row + block.rows; ++row) {
+      if (row > block.first_row && repeats_previous(frame, row)) continue;
+      rows.push_back(row);
+      queries.insert(queries.end(), frame.data(query) + row * depth, frame.data(query) + (row + 1) * depth);
+    }
+    const int64_t count = std::ssize(rows);
+
+    const Ranges needed = needed_columns(frame, rows);
     // A row of scores holds the needed columns of one set, and then those of the other.
     const std::array<int64_t, 2> starts = {0, needed[0].size()};
     const int64_t columns = needed[0].size() + needed[1].size();
-    const int64_t stride = round_up(columns, kColumnStep);
-    thread_local std::vector<float> scores;
-    scores.assign(block.rows * stride, 0);
-    for (size_t i = 0; i < sets.size(); ++i) {
-      if (needed[i].size() > 0) score(frame, block, sets[i], needed[i], &scores[starts[i]], stride);
-    }
-    for (int64_t row = 0; row < block.rows; ++row)
-      frame.kernels.softmax(&scores[row * stride], &scores[row * stride], columns);
-
-    float* result = frame.data(out) + block.first_row * value_depth;
-    std::fill_n(result, block.rows * value_depth, 0.0F);
+    const int64_t stride = round_up(columns, kColumnStep) + kColumnStep;
+    scores.assign(count * stride, 0);
     for (size_t i = 0; i < sets.size(); ++i) {
       if (needed[i].size() == 0) continue;
-      const int64_t first_value = block.head * sets[i].columns + needed[i].begin;
-      frame.kernels.accumulate_halves({.a = &scores[starts[i]],
+      score(frame, block.head, rows, queries.data(), sets[i], needed[i], &scores[starts[i]], stride);
+    }
+    for (int64_t i = 0; i < count; ++i)
+      frame.kernels.softmax(&scores[i * stride], &scores[i * stride], columns);
+
+    results.assign(count * value_depth, 0);
+    const auto add_values = [&](size_t set, int64_t begin, int64_t end) {
+      if (begin >= end) return;
+      const int64_t first_value = block.head * sets[set].columns + begin;
+      frame.kernels.accumulate_halves({.a = &scores[starts[set] + begin - needed[set].begin],
                                        .a_stride = stride,
-                                       .b = frame.data<Half>(sets[i].values) + first_value * value_depth,
+                                       .b = frame.data<Half>(sets[set].values) + first_value * value_depth,
                                        .b_stride = value_depth,
-                                       .c = result,
+                                       .c = results.data(),
                                        .c_stride = value_depth,
-                                       .m = block.rows,
+                                       .m = count,
                                        .n = value_depth,
-                                       .k = needed[i].size()});
+                                       .k = end - begin});
+    };
+    if (needed[0].size() > 0) {
+      const int64_t oldest = seam(frame, sets[0], needed[0]);
+      add_values(0, oldest, needed[0].end);
+      add_values(0, needed[0].begin, oldest);
+    }
+    add_values(1, needed[1].begin, needed[1].end);
+
+    int64_t source = 0;
+    for (int64_t row = block.first_row; row < block.first_row + block.rows; ++row) {
+      if (source + 1 < count && rows[source + 1] == row) ++source;
+      std::copy_n(&results[source * value_depth], value_depth, frame.data(out) + row * value_depth);
     }
   }
 };
 
+// Turns keys of [columns, depth] into [depth, columns], as a cache has them, with each row padded by zeros to
+// whole vectors.
+View plan_transposed_keys(Planner& planner, const View& keys) {
+  const int64_t depth = keys.shape.back();
+  const int64_t columns = keys.shape.end()[-2];
+  const int64_t heads = keys.count() / depth / columns;
+  const int64_t stride = round_up(columns, kColumnStep);
+  View out = planner.plan().temporary({heads, depth, stride}, row_major(3), Element::kHalf);
+  planner.plan().add_step({keys}, out, [=](const Frame& frame) {
+    const Half* from = frame.data<Half>(keys);
+    Half* to = frame.data<Half>(out);
+    if (stride > columns) std::fill_n(to, out.count(), Half());
+    for (int64_t head = 0; head < heads; ++head) {
+      for (int64_t column = 0; column < columns; ++column) {
+        for (int64_t feature = 0; feature < depth; ++feature) to[feature * stride + column] = from[feature];
+        from += depth;
+      }
+      to += depth * stride;
+    }
+  });
+  return out;
+}
+
 KeySet plan_key_set(Planner& planner, const mil::Operands& op, size_t index) {
   KeySet set;
-  set.keys = row_major_as(planner, op.arguments("keys")[index], Element::kHalf);
+  const mil::Argument& keys = op.arguments("keys")[index];
+  set.keys = row_major_as(planner, keys, Element::kHalf);
+  if (op.flag(fmt::format("keys_are_rows_{}", index)))
+    set.keys =
+        planner.derived(keys, "transposed keys", [&] { return plan_transposed_keys(planner, set.keys); });
+  set.key_stride = set.keys.shape.back();
   set.values = row_major_as(planner, op.arguments("values")[index], Element::kHalf);
-  set.keys_are_rows = op.flag(fmt::format("keys_are_rows_{}", index));
   set.columns = set.values.shape.end()[-2];
   const std::string mask_name = fmt::format("mask_{}", index);
   if (!op.has(mask_name)) return set;
@@ -198,8 +274,9 @@ View plan_cached_attention(Planner& planner, const mil::Operands& op) {
   attention.depth = op.shape("query").back();
   attention.value_depth = shape.back();
   std::vector<View> reads = {attention.query};
-  for (size_t i = 0; i < attention.sets.size(); ++i) {
-    attention.sets[i] = plan_key_set(planner, op, i);
+  // Where there is only a cache, the second set stays empty.
+  for (size_t i = 0; i < op.arguments("keys").size(); ++i) {
+    attention.sets.at(i) = plan_key_set(planner, op, i);
     const KeySet& set = attention.sets[i];
     reads.insert(reads.end(), {set.keys, set.values});
     if (set.mask) reads.insert(reads.end(), {*set.mask, set.open_ranges});

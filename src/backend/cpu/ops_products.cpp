@@ -1,5 +1,6 @@
 // Ops that multiply matrices: conv, linear and matmul.
 #include <algorithm>
+#include <cstring>
 
 #include "backend/cpu/planner.h"
 #include "mil/type_rules.h"
@@ -31,18 +32,42 @@ class RowRanges {
   std::vector<int64_t> ends_ = {0};
 };
 
+// The engine pads a step by repeating its last item. This counts the tokens without those repeats, so that a
+// wide call with few items costs little more than a narrow one.
+int64_t count_without_repeats(const float* x, int64_t tokens, int64_t columns) {
+  const auto repeats_previous = [&](int64_t token) {
+    return std::memcmp(x + token * columns, x + (token - 1) * columns, columns * sizeof(float)) == 0;
+  };
+  int64_t count = tokens;
+  while (count > 1 && repeats_previous(count - 1)) --count;
+  return count;
+}
+
+// Gives the tokens from `count` on the results of the one before them, in the rows from `first` to `end`.
+void repeat_last_result(float* out, int64_t count, int64_t tokens, int64_t rows, int64_t first, int64_t end) {
+  const float* last = out + (count - 1) * rows;
+  for (int64_t token = count; token < tokens; ++token)
+    std::copy(last + first, last + end, out + token * rows + first);
+}
+
+// The storage of quantised tokens starts with their QuantizedTokens, and their data follows it.
+const QuantizedTokens& quantized_tokens(const Frame& frame, const View& storage) {
+  return *frame.data<QuantizedTokens>(storage);
+}
+
 // Rounds each token's `columns` activations to the 8-bit form that the integer kernels take.
 View plan_quantize(Planner& planner, const View& x, int64_t columns, bool in_pairs) {
   const int64_t tokens = x.count() / columns;
-  const int64_t bytes = planner.plan().kernels().quantized_bytes(columns);
+  const int64_t bytes = kAlignment + tokens * planner.plan().kernels().quantized_bytes(columns, in_pairs);
   // The plan has no element type for these bytes, so they are declared as floats.
-  View out = planner.plan().temporary({tokens * bytes / 4}, {0});
+  View out = planner.plan().temporary({bytes / 4}, {0});
   planner.plan().add_step({x}, out, [=](const Frame& frame) {
-    for_each_range(frame.pool, tokens, columns, [&](int64_t first, int64_t end) {
-      for (int64_t t = first; t < end; ++t) {
-        frame.kernels.quantize(frame.data(x) + t * columns, columns, in_pairs,
-                               frame.data<std::byte>(out) + t * bytes);
-      }
+    const int64_t count = count_without_repeats(frame.data(x), tokens, columns);
+    const QuantizedTokens quantized{frame.data<std::byte>(out) + kAlignment, count};
+    *frame.data<QuantizedTokens>(out) = quantized;
+    for_each_range(frame.pool, count, columns, [&](int64_t first, int64_t end) {
+      for (int64_t t = first; t < end; ++t)
+        frame.kernels.quantize(frame.data(x) + t * columns, columns, in_pairs, t, quantized);
     });
   });
   return out;
@@ -145,9 +170,10 @@ View plan_projection(Planner& planner, const mil::Operands& op, int64_t axis) {
         planner.derived(input, kind, [&] { return plan_quantize(planner, x, columns, in_pairs); });
     View out = planner.plan().temporary(shape, order);
     planner.plan().add_step({quantized}, out, [=](const Frame& frame) {
+      const QuantizedTokens& distinct = quantized_tokens(frame, quantized);
       ranges.run(frame.pool, [&](int64_t first, int64_t end) {
-        frame.kernels.project(*matrix->integers, first, end, frame.data<std::byte>(quantized), tokens,
-                              frame.data(out));
+        frame.kernels.project(*matrix->integers, first, end, distinct, frame.data(out));
+        repeat_last_result(frame.data(out), distinct.count, tokens, rows, first, end);
       });
       matrix->release_pages();
     });
@@ -161,11 +187,12 @@ View plan_projection(Planner& planner, const mil::Operands& op, int64_t axis) {
                                  .b_stride = columns,
                                  .c = frame.data(out),
                                  .c_stride = rows,
-                                 .m = tokens,
+                                 .m = count_without_repeats(frame.data(x), tokens, columns),
                                  .n = rows,
                                  .k = columns};
     ranges.run(frame.pool, [&](int64_t first, int64_t end) {
       project_exactly(frame.kernels, *matrix, product, first, end);
+      repeat_last_result(frame.data(out), product.m, tokens, rows, first, end);
     });
     matrix->release_pages();
   });

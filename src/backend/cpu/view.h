@@ -47,16 +47,17 @@ struct View {
 /// Below this many elements, waking another thread costs more than it saves.
 constexpr int64_t kElementsPerTask = 16384;
 
-/// Calls work(first, end) over `count` items of `item_size` elements each, in parallel where that pays.
+/// Calls work(first, end) over `count` items of `item_size` elements each, in parallel where that pays. A
+/// thread tends to get the same part of each tensor, so a chain of ops finds its inputs in that core's cache.
 template <typename Work>
 void for_each_range(ThreadPool& pool, int64_t count, int64_t item_size, const Work& work) {
-  const int64_t step = divide_up(kElementsPerTask, item_size);
-  if (count <= step) {
+  const int64_t parts =
+      std::min<int64_t>(pool.size(), divide_up(count, divide_up(kElementsPerTask, item_size)));
+  if (parts <= 1) {
     work(0, count);
     return;
   }
-  pool.for_each(divide_up(count, step),
-                [&](int64_t task, int) { work(task * step, std::min(count, (task + 1) * step)); });
+  pool.for_each_share(parts, [&](int64_t part) { work(count * part / parts, count * (part + 1) / parts); });
 }
 
 /// Visits up to three views of one shape together, in the memory order of the first, in runs as long as

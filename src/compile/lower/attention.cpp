@@ -104,7 +104,7 @@ class AttentionLowering {
   }
 
   // Asking the builder for the new keys and values by name gives this chunk's own output, or else an input
-  // from the chunk that computed them.
+  // from the chunk that computed them. A drafter has none, and sees only the cache.
   Variable attend_with_cache(const Variable& queries) {
     const bundle::Cache& cache = scope_.wiring.cache(scope_.layer);
     const bundle::Mask& mask = scope_.wiring.mask(scope_.layer);
@@ -113,6 +113,10 @@ class AttentionLowering {
 
     Variable cached_scores = by_query_head(b_.matmul(queries, b_.input(cache.keys, cache.keys_shape(slots))));
     cached_scores = b_.add(cached_scores, b_.input(mask.cache_input, bundle::rows_shape(width, slots)));
+    if (cache.new_keys.empty()) {
+      const Variable probabilities = by_kv_head(b_.op("softmax", {{"x", cached_scores}}));
+      return by_query_head(b_.matmul(probabilities, b_.input(cache.values, cache.rows_shape(slots))));
+    }
     const Variable new_scores =
         scores_within_step(queries, b_.input(cache.new_keys, cache.rows_shape(width)));
     const Variable scores = b_.concat(cached_scores, new_scores, kLastAxis);

@@ -25,6 +25,7 @@ class ChunkLowering {
     read_step_masks();
     for (int64_t layer = layers_.first; layer < layers_.end(); ++layer) lower_layer(layer);
     if (tower_.is_encoder() && layers_.end() == std::ssize(tower_.layers)) lower_feature_output();
+    if (const auto* output = std::get_if<families::DraftOutput>(&tower_.output)) lower_draft_output(*output);
     b_.set_prefix("");
     b_.channels_output(residual_, wiring_.residual(layers_.end()));
     return std::move(b_).finish();
@@ -117,6 +118,14 @@ class ChunkLowering {
     Scaled result = b_.normalise(residual_, tower_.final_norm);
     if (output.projection) result = b_.project(result, *output.projection);
     residual_ = b_.materialise(result);
+  }
+
+  void lower_draft_output(const families::DraftOutput& output) {
+    b_.set_prefix("output_");
+    const Variable normalised = b_.materialise(b_.normalise(residual_, tower_.final_norm));
+    residual_ = normalised;
+    for (const Scaled& projected : b_.project(normalised, output.projections))
+      residual_ = b_.concat(residual_, b_.materialise(projected), kChannelAxis);
   }
 
   const families::Tower& tower_;

@@ -25,6 +25,31 @@ Wiring::Wiring(const families::Tower& tower, std::vector<Span> chunks, int64_t f
     std::visit([&](const auto& mixer) { add(layer, mixer); }, tower.layers[layer].mixer);
 }
 
+Wiring::Wiring(const families::Tower& drafter, const Wiring& lender)
+    : chunks_({{0, std::ssize(drafter.layers)}}), is_encoder_(false) {
+  add_inputs(drafter, bundle::kNoTable);
+  for (int64_t layer = 0; layer < std::ssize(drafter.layers); ++layer) {
+    const families::Attention& attention = *drafter.layers[layer].attention();
+    rope_of_layer_[layer] = rope_index(attention.rope);
+    borrow_cache(layer, lender.cache(attention.cache_layer), lender.mask(attention.cache_layer));
+  }
+}
+
+// A drafter borrows one cache under each mask, so the two lists stay in step.
+void Wiring::borrow_cache(int64_t layer, bundle::Cache cache, bundle::Mask mask) {
+  const int64_t index =
+      std::ranges::find(ports_.caches, cache.keys, &bundle::Cache::keys) - ports_.caches.begin();
+  cache_of_layer_[layer] = index;
+  mask_of_layer_[layer] = index;
+  if (index < std::ssize(ports_.caches)) return;
+  cache.new_keys.clear();
+  cache.new_values.clear();
+  cache.mask = index;
+  mask.step_input.clear();
+  ports_.caches.push_back(std::move(cache));
+  ports_.masks.push_back(std::move(mask));
+}
+
 std::string Wiring::residual(int64_t layer) const {
   if (layer == 0) return ports_.input.name;
   return numbered("hidden", layer);

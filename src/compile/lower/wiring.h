@@ -16,6 +16,8 @@ class Wiring {
   Wiring(const families::Tower& tower, std::vector<Span> chunks, int64_t first_table);
   /// With each layer as a chunk, and the tables from 0 on.
   explicit Wiring(const families::Tower& tower);
+  /// For a drafter, which is one chunk and reads the caches of `lender`'s tower.
+  Wiring(const families::Tower& drafter, const Wiring& lender);
 
   const bundle::Ports& ports() const { return ports_; }
   Span layers(size_t chunk) const { return chunks_.at(chunk); }
@@ -42,6 +44,7 @@ class Wiring {
   void add(int64_t layer, const families::Attention& attention);
   void add(int64_t layer, const families::ShortConvolution& mixer);
   void add(int64_t layer, const families::DeltaRule& rule);
+  void borrow_cache(int64_t layer, bundle::Cache cache, bundle::Mask mask);
   void add_history(int64_t layer, const families::CausalConvolution& convolution);
   int64_t rope_index(const std::vector<double>& frequencies);
   int64_t mask_index(const families::Attention& attention);

@@ -4,6 +4,7 @@
 
 #include "checkpoint/source.h"
 #include "compile/options.h"
+#include "compile/plan/drafter_plan.h"
 #include "compile/plan/metadata.h"
 #include "compile/plan/short_head_plan.h"
 #include "families/families.h"
@@ -94,6 +95,8 @@ Outline outline_of(const std::string& model, const ConvertOptions& options) {
   Outline outline = outline_of(spec, recipe, checked_options);
   if (recipe.keeps_packed) outline.manifest.weights = kMixedWeights;
   if (options.head == HeadChoice::kShort) plan_short_head(outline, spec.text(), recipe);
+  if (!options.drafter.empty()) DrafterPlan(checked_options, config, spec.text()).add_to(outline);
+  outline.manifest.vocabulary_size = spec.text().vocabulary_size();
   return outline;
 }
 

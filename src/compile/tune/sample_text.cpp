@@ -101,6 +101,18 @@ Tokens SampleText::prompt(int64_t index) const {
   return tokens;
 }
 
+std::vector<Tokens> SampleText::questions(int64_t count, int64_t length) const {
+  std::vector<Tokens> questions;
+  for (int64_t index = 0; index < count; ++index) {
+    Tokens tokens;
+    if (codec_) tokens = encode_question(built_in_prompt("questions", index));
+    if (tokens.empty()) tokens = random_ids(1, index, vocabulary_size_);
+    shorten_prompt(tokens, length);
+    questions.push_back(std::move(tokens));
+  }
+  return questions;
+}
+
 std::vector<Tokens> SampleText::windows(const fs::path& file, int64_t length,
                                         const corpus::Callbacks& callbacks) const {
   if (!codec_) fail("the checkpoint has no tokenizer.json, so it cannot read {}", file.string());

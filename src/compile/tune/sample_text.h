@@ -26,6 +26,8 @@ class SampleText {
   std::vector<Tokens> calibration_passages(int64_t length) const;
   /// Gives something for the model to answer or to continue. Any index is valid, and the prompts go round.
   Tokens prompt(int64_t index) const;
+  /// Gives open questions on many subjects, each ready for its answer and cut to at most `length` tokens.
+  std::vector<Tokens> questions(int64_t count, int64_t length) const;
   /// Reads the user's own file, or samples a large one, in windows of at most `length` tokens.
   std::vector<Tokens> windows(const fs::path& file, int64_t length, const corpus::Callbacks& callbacks) const;
 

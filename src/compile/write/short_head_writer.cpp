@@ -1,10 +1,8 @@
 #include "compile/write/short_head_writer.h"
 
 #include <algorithm>
-#include <iterator>
 
 #include "compile/plan/short_head_plan.h"
-#include "compile/tune/short_head_check.h"
 #include "compile/write/bundle_files.h"
 #include "compile/write/embedding_writer.h"
 #include "compile/write/encode_package.h"
@@ -13,14 +11,6 @@
 
 namespace hexane::compile {
 namespace {
-
-// A short head pays only if its candidates are a small part of the vocabulary, and the head is a tenth or
-// more of the weights. A recipe that is meant to lose nothing gets no approximation.
-bool short_head_would_help(const families::Tower& decoder, const Recipe& recipe, int64_t streamed_weights) {
-  const bool has_large_vocabulary = decoder.vocabulary_size() >= 16 * kShortHeadCandidates;
-  const bool has_large_head = 10 * element_count(decoder.head().weight.shape) >= streamed_weights;
-  return has_large_vocabulary && has_large_head && !recipe.is_lossless() && can_have_short_head(decoder);
-}
 
 // Makes the head's tensors, which have no file, read from `factors`. Those must outlive the head.
 void read_from_factors(LowRankHead& head, const compress::LowRankFactors& factors) {
@@ -59,12 +49,11 @@ int64_t write_short_head_package(const fs::path& folder, const ShortHeadInputs& 
                         [&](WeightStore& weights) { return short_head_program(decoder, head, weights); });
 }
 
-// Writes the short head's files, and `manifest` with them in it. Each new file is noted in `added`, which
-// the caller can still read after an error.
-void write_short_head(const fs::path& folder, const ShortHeadInputs& inputs, bundle::Manifest manifest,
-                      std::vector<std::string>& added) {
+}  // namespace
+
+void add_short_head(const fs::path& folder, const ShortHeadInputs& inputs) {
   const families::Tower& decoder = inputs.decoder;
-  added.emplace_back(kShortHeadPackage);
+  bundle::Manifest manifest = bundle::read_manifest(folder);
   bundle::ShortHead record = short_head_record(decoder, write_short_head_package(folder, inputs));
 
   // The host scores candidates with the head's rows in int8 or fp16, which only a tied head may have in the
@@ -78,39 +67,12 @@ void write_short_head(const fs::path& folder, const ShortHeadInputs& inputs, bun
     const Recipe with_usual_tables{.encoding = inputs.recipe.encoding};
     const TableFormat format = table_format(decoder.head().weight, decoder.hidden_size(), with_usual_tables);
     const bundle::Table rows = write_embedding(folder, "head_rows", {decoder.head().weight}, format, writing);
-    std::ranges::copy(rows.shards, std::back_inserter(added));
     record.table = std::ssize(manifest.tables);
     manifest.tables.push_back(rows);
   }
   manifest.text().short_head = std::move(record);
   manifest.files = record_files(folder, inputs.pool, manifest.files);
   bundle::write_manifest(folder, manifest);
-}
-
-}  // namespace
-
-bool add_short_head(const fs::path& folder, const ShortHeadInputs& inputs) {
-  if (inputs.options.head == HeadChoice::kFull) return false;
-  const bundle::Manifest original = bundle::read_manifest(folder);
-  std::vector<std::string> added;
-  if (inputs.options.head == HeadChoice::kShort) {
-    write_short_head(folder, inputs, original, added);
-    return true;
-  }
-  if (!short_head_would_help(inputs.decoder, inputs.recipe, original.streamed_weights)) return false;
-
-  bool passes = false;
-  try {
-    write_short_head(folder, inputs, original, added);
-    passes = short_head_passes_check(folder, inputs.text, inputs.options);
-  } catch (const Fp16RangeError&) {
-    // Values that fp16 cannot hold fail the check, and not the conversion.
-    passes = false;
-  }
-  if (passes) return true;
-  for (const std::string& name : added) fs::remove_all(folder / name);
-  bundle::write_manifest(folder, original);
-  return false;
 }
 
 }  // namespace hexane::compile

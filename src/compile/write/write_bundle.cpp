@@ -19,6 +19,7 @@
 #include "compile/tune/quality.h"
 #include "compile/write/added_files.h"
 #include "compile/write/bundle_files.h"
+#include "compile/write/drafting_writer.h"
 #include "compile/write/recording_writer.h"
 #include "compile/write/short_head_writer.h"
 #include "families/families.h"
@@ -37,6 +38,7 @@ families::ModelSpec read_model_spec(checkpoint::Source& source, const fs::path& 
     check_head_choice(assumed.text(), options.head);
     if (has_packed_weights(assumed.text()) && !options.adapter.empty())
       checkpoint::refuse_adapter_for_packed(source.repository());
+    if (!options.drafter.empty()) const DrafterPlan refuses_a_misfit(options, config, assumed.text());
   }
   const checkpoint::WeightFiles weights(source.weights(), options.adapter,
                                         checkpoint::MobileFormat::of(config));
@@ -81,6 +83,8 @@ fs::path generated_text_folder(ConvertOptions options, const CachePathOf& cache_
   options.chunks = 0;
   options.head = HeadChoice::kAuto;
   options.contexts.clear();
+  options.drafter.clear();
+  options.draft_table = true;
   return cache_path_of(options).concat(kTextFolderSuffix);
 }
 
@@ -119,10 +123,12 @@ std::optional<Quality> write_bundle(checkpoint::Source& source, const fs::path& 
   const SampleText sample_text(checkpoint, decoder);
   for (const std::string& warning : tokenizer_warnings(checkpoint, sample_text.codec(), decoder))
     warn(options.on_warning, warning);
+  std::optional<DrafterPlan> drafter;
+  if (!options.drafter.empty()) drafter.emplace(options, config, decoder).open_weights();
   std::vector<Tokens> calibration_text;
   if (!options.calibration_text.empty()) calibration_text = read_calibration_text(sample_text, options);
   StagedFolder staged(target);
-  require_space(staged.path(), target, outline.size_bytes);
+  require_space(staged.path(), target, outline.size_bytes + (drafter ? drafter->size_bytes() : 0));
 
   // Tune. These passes read the weights and run the checkpoint, and change `decoder` and `recipe`.
   ThreadPool pool(options.threads);
@@ -159,10 +165,15 @@ std::optional<Quality> write_bundle(checkpoint::Source& source, const fs::path& 
   write_model_files(staged.path(), model, recipe, options, pool, manifest);
   Quality quality = measure_quality(staged.path(), profile, options.threads);
   if (std::isfinite(quality.kl)) {
-    const bool added = add_short_head(staged.path(), {decoder, recipe, options, profile, sample_text, pool});
-    if (added) quality = measure_quality(staged.path(), profile, options.threads);
+    // A drafter model guesses far better than a table, and takes its place.
+    if (options.draft_table && !drafter) add_draft_table(staged.path(), sample_text, options, pool);
+    if (options.head == HeadChoice::kShort) {
+      add_short_head(staged.path(), {decoder, recipe, profile, pool});
+      quality = measure_quality(staged.path(), profile, options.threads);
+    }
     add_recording(staged.path(), profile.passages.back().tokens, options.threads, pool);
   }
+  if (drafter) add_drafter(staged.path(), *drafter, decoder, pool);
 
   // Move the bundle into place.
   if (options.force) keep_added_files(target, staged.path());

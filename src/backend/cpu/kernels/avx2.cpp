@@ -11,12 +11,21 @@ struct Avx2 {
   using Ints = int32_t __attribute__((vector_size(32)));
   using Bytes = uint8_t __attribute__((vector_size(32)));
   using Words = uint16_t __attribute__((vector_size(32)));
+  using Doubles = double __attribute__((vector_size(32)));
   static constexpr int kTileTokens = 2;
+  static constexpr int kLongBlockVectors = 8;
   static constexpr int kFloatTileRows = 3;
 
   static Floats widen(const Half* from) {
     return _mm256_cvtph_ps(_mm_loadu_si128(reinterpret_cast<const __m128i*>(from)));
   }
+
+  static Bytes in_register(Bytes values) {
+    asm("" : "+x"(values));
+    return values;
+  }
+
+  static Floats multiply_add(Floats a, Floats b, Floats c) { return _mm256_fmadd_ps(a, b, c); }
 
   static Floats4 sum4(Floats a, Floats b, Floats c, Floats d) {
     const __m256 all = _mm256_hadd_ps(_mm256_hadd_ps(a, b), _mm256_hadd_ps(c, d));

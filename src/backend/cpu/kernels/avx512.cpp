@@ -18,13 +18,22 @@ struct Avx512 {
   using Ints = int32_t __attribute__((vector_size(64)));
   using Bytes = uint8_t __attribute__((vector_size(64)));
   using Words = uint16_t __attribute__((vector_size(64)));
+  using Doubles = double __attribute__((vector_size(64)));
   static constexpr int kTileTokens = 4;
+  static constexpr int kLongBlockVectors = 24;
   static constexpr int kFloatTileRows = 4;
   static constexpr bool kSumsNeighbours = false;
 
   static Floats widen(const Half* from) {
     return _mm512_cvtph_ps(_mm256_loadu_si256(reinterpret_cast<const __m256i*>(from)));
   }
+
+  static Bytes in_register(Bytes values) {
+    asm("" : "+v"(values));
+    return values;
+  }
+
+  static Floats multiply_add(Floats a, Floats b, Floats c) { return _mm512_fmadd_ps(a, b, c); }
 
   static Floats4 sum4(Floats a, Floats b, Floats c, Floats d) {
     const __m512 ab = _mm512_unpacklo_ps(a, b) + _mm512_unpackhi_ps(a, b);

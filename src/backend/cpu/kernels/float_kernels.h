@@ -1,11 +1,16 @@
 // The floating-point kernels, written once over the compiler's vector types.
 //
-// `Isa` describes an instruction set, as in avx2.cpp. For this file and integer_kernels.h it has:
+// `Isa` describes an instruction set, as in avx2.cpp. For the kernels in this folder it has:
 //
-//   Floats, Ints, Words, Bytes  one vector of float, int32, uint16 and uint8
+//   Floats, Doubles             one vector of float, and of double
+//   Ints, Words, Bytes          one vector of int32, uint16 and uint8
 //   kFloatTileRows              the rows of a that a tile of a float product keeps in registers
 //   kTileTokens                 the tokens that a tile of an integer product keeps in registers
+//   kLongBlockVectors           see activation_block.h
+//   in_register(bytes)          the same bytes, which the compiler then cannot load again for each use
 //   widen(halves)               loads a vector of fp16 as floats
+//   multiply_add(a, b, c)       a * b + c with one rounding. Left to itself, a compiler fuses the two in some
+//                               loops and not in others, and a token's bits would depend on its neighbours.
 //   sum4(a, b, c, d)            the sums of the lanes of four vectors
 //   load_table(bytes)           loads 16 bytes into each 16 bytes of a vector
 //   load_spaced<kStep>(bytes)   see weight_row.h
@@ -30,6 +35,7 @@ using Floats4 = float __attribute__((vector_size(16)));
 template <typename Isa>
 struct FloatKernels {
   using Floats = typename Isa::Floats;
+  using Doubles = typename Isa::Doubles;
   using Ints = typename Isa::Ints;
   static constexpr int64_t kLanes = sizeof(Floats) / sizeof(float);
 
@@ -137,6 +143,28 @@ struct FloatKernels {
     });
   }
 
+  template <int kFirst, int... kLane>
+  static Doubles to_doubles(Floats values, std::integer_sequence<int, kLane...> /*lanes*/) {
+    return __builtin_convertvector(__builtin_shufflevector(values, values, (kFirst + kLane)...), Doubles);
+  }
+
+  // The errors of a sum in doubles vanish when it is rounded to a float, so the order of the values does not
+  // show in the result.
+  static float sum_in_doubles(const float* x, int64_t count) {
+    constexpr int kHalf = kLanes / 2;
+    constexpr auto kLanesOfHalf = std::make_integer_sequence<int, kHalf>();
+    Doubles low{};
+    Doubles high{};
+    for (int64_t at = 0; at < count; at += kLanes) {
+      const Floats values = load(x + at, count - at);
+      low += to_doubles<0>(values, kLanesOfHalf);
+      high += to_doubles<kHalf>(values, kLanesOfHalf);
+    }
+    double total = 0;
+    for (int lane = 0; lane < kHalf; ++lane) total += low[lane] + high[lane];
+    return static_cast<float>(total);
+  }
+
   static void softmax(const float* x, float* out, int64_t count) {
     const int64_t whole = count / kLanes * kLanes;
     Floats peaks = splat(x[0]);
@@ -149,9 +177,7 @@ struct FloatKernels {
     for (int64_t at = whole; at < count; ++at) peak = x[at] > peak ? x[at] : peak;
 
     generate(out, count, [=](int64_t at, int64_t lanes) { return exp(load(x + at, lanes) - peak); });
-    Floats total{};
-    for (int64_t at = 0; at < count; at += kLanes) total += load(out + at, count - at);
-    scale(out, 1.0F / sum(total), out, count);
+    scale(out, 1.0F / sum_in_doubles(out, count), out, count);
   }
 
   // One stage of the Hadamard transform: it replaces each two neighbouring runs of `distance` values by their
@@ -235,7 +261,7 @@ struct FloatKernels {
         if (kRows == 1) __builtin_prefetch(b[j] + at + 4 * p.b_stride);
         const Floats weights = load(b[j] + at, lanes);
 #pragma GCC unroll 4
-        for (int i = 0; i < kRows; ++i) sums[i][j] += weights * values[i];
+        for (int i = 0; i < kRows; ++i) sums[i][j] = Isa::multiply_add(weights, values[i], sums[i][j]);
       }
     };
     // The columns that fill no whole vector come first, which leaves every register to the loop.
@@ -300,7 +326,7 @@ struct FloatKernels {
       for (int j = 0; j < kVectors; ++j) {
         const Floats values = load(b + j * kLanes, lanes);
 #pragma GCC unroll 4
-        for (int i = 0; i < kRows; ++i) sums[i][j] += values * factors[i];
+        for (int i = 0; i < kRows; ++i) sums[i][j] = Isa::multiply_add(values, factors[i], sums[i][j]);
       }
     }
 #pragma GCC unroll 16

@@ -42,6 +42,15 @@ struct IntegerMatrix {
   const int8_t* palettes;  ///< For indices, one palette for each scale.
 };
 
+/// The activations of several tokens, in a form that is private to each set of kernels.
+struct QuantizedTokens {
+  std::byte* data;
+  int64_t count;
+};
+
+/// Up to this many tokens, a token's result has the same bits as if it were projected alone.
+constexpr int64_t kMostStreamedTokens = 8;
+
 /// One instruction set's kernels. The elementwise and row kernels may write their result over an input.
 struct Kernels {
   const char* name;
@@ -64,17 +73,18 @@ struct Kernels {
   /// splitting a product among threads changes no bit.
   void (*dot_floats)(const Product<float>& product);
   void (*dot_halves)(const Product<Half>& product);
-  /// Adds a times b, which is [k, n], to c.
+  /// Adds a times b, which is [k, n], to c. Each element takes its k terms one by one, in order, so splitting
+  /// k among several calls changes no bit.
   void (*accumulate_halves)(const Product<Half>& product);
 
-  /// These put a token's activations in the form that `project` takes, which is private to each set of
-  /// kernels.
-  int64_t (*quantized_bytes)(int64_t columns);
-  void (*quantize)(const float* x, int64_t columns, bool in_pairs, std::byte* out);
-  /// Computes out[token][row] for the rows from `first_row` up to `end_row`. `tokens` holds `token_count`
-  /// quantised tokens.
-  void (*project)(const IntegerMatrix& matrix, int64_t first_row, int64_t end_row, const std::byte* tokens,
-                  int64_t token_count, float* out);
+  /// The room that one token takes among QuantizedTokens.
+  int64_t (*quantized_bytes)(int64_t columns, bool in_pairs);
+  /// Stores `x` as the token with that index.
+  void (*quantize)(const float* x, int64_t columns, bool in_pairs, int64_t token,
+                   const QuantizedTokens& tokens);
+  /// Computes out[token][row] for the rows from `first_row` up to `end_row`.
+  void (*project)(const IntegerMatrix& matrix, int64_t first_row, int64_t end_row,
+                  const QuantizedTokens& tokens, float* out);
 };
 
 /// The sets that this processor can run: the plain one first, the fastest last.

@@ -15,12 +15,23 @@ struct Neon {
   using Ints = int32_t __attribute__((vector_size(16)));
   using Bytes = uint8_t __attribute__((vector_size(16)));
   using Words = uint16_t __attribute__((vector_size(16)));
+  using Doubles = double __attribute__((vector_size(16)));
   static constexpr int kTileTokens = 4;
+  static constexpr int kLongBlockVectors = 24;
   static constexpr int kFloatTileRows = 4;
   static constexpr bool kSumsNeighbours = false;
 
   static Floats widen(const Half* from) {
     return Floats(vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(reinterpret_cast<const uint16_t*>(from)))));
+  }
+
+  static Bytes in_register(Bytes values) {
+    asm("" : "+w"(values));
+    return values;
+  }
+
+  static Floats multiply_add(Floats a, Floats b, Floats c) {
+    return Floats(vfmaq_f32(float32x4_t(c), float32x4_t(a), float32x4_t(b)));
   }
 
   static Floats4 sum4(Floats a, Floats b, Floats c, Floats d) {

@@ -68,9 +68,9 @@ float widen(float value) { return value; }
 float widen(Half value) { return to_float(value); }
 
 template <typename Element>
-float dot(const float* a, const Element* b, int64_t b_step, int64_t count) {
+float dot(const float* a, const Element* b, int64_t count) {
   double sum = 0;
-  for (int64_t i = 0; i < count; ++i) sum += double{a[i]} * widen(b[i * b_step]);
+  for (int64_t i = 0; i < count; ++i) sum += double{a[i]} * widen(b[i]);
   return static_cast<float>(sum);
 }
 
@@ -78,36 +78,43 @@ template <typename Element>
 void dot_rows(const Product<Element>& p) {
   for (int64_t m = 0; m < p.m; ++m) {
     for (int64_t n = 0; n < p.n; ++n)
-      p.c[m * p.c_stride + n] = dot(p.a + m * p.a_stride, p.b + n * p.b_stride, 1, p.k);
+      p.c[m * p.c_stride + n] = dot(p.a + m * p.a_stride, p.b + n * p.b_stride, p.k);
   }
 }
 
 void accumulate_halves(const Product<Half>& p) {
   for (int64_t m = 0; m < p.m; ++m) {
-    for (int64_t n = 0; n < p.n; ++n)
-      p.c[m * p.c_stride + n] += dot(p.a + m * p.a_stride, p.b + n, p.b_stride, p.k);
+    float* sums = p.c + m * p.c_stride;
+    for (int64_t k = 0; k < p.k; ++k) {
+      const float factor = p.a[m * p.a_stride + k];
+      for (int64_t n = 0; n < p.n; ++n)
+        sums[n] = std::fma(factor, to_float(p.b[k * p.b_stride + n]), sums[n]);
+    }
   }
 }
 
 // Plain code gains nothing from integers, so its "quantised" form is the floats themselves.
-int64_t quantized_bytes(int64_t columns) { return columns * static_cast<int64_t>(sizeof(float)); }
-
-void quantize(const float* x, int64_t columns, bool, std::byte* out) {
-  std::memcpy(out, x, quantized_bytes(columns));
+int64_t quantized_bytes(int64_t columns, bool /*in_pairs*/) {
+  return columns * static_cast<int64_t>(sizeof(float));
 }
 
-void project(const IntegerMatrix& matrix, int64_t first_row, int64_t end_row, const std::byte* tokens,
-             int64_t token_count, float* out) {
+void quantize(const float* x, int64_t columns, bool in_pairs, int64_t token, const QuantizedTokens& tokens) {
+  const int64_t bytes = quantized_bytes(columns, in_pairs);
+  std::memcpy(tokens.data + token * bytes, x, bytes);
+}
+
+void project(const IntegerMatrix& matrix, int64_t first_row, int64_t end_row, const QuantizedTokens& tokens,
+             float* out) {
   std::vector<float> weights(matrix.columns);
   for (int64_t row = first_row; row < end_row; ++row) {
     expand_row(matrix, row, weights.data());
-    dot_rows<float>({.a = reinterpret_cast<const float*>(tokens),
+    dot_rows<float>({.a = reinterpret_cast<const float*>(tokens.data),
                      .a_stride = matrix.columns,
                      .b = weights.data(),
                      .b_stride = 0,
                      .c = out + row,
                      .c_stride = matrix.rows,
-                     .m = token_count,
+                     .m = tokens.count,
                      .n = 1,
                      .k = matrix.columns});
   }

@@ -22,6 +22,7 @@ class WeightRow {
   /// How many bytes past a pair `unpack` may read.
   static constexpr int64_t kOverreach = kBits == 4 || kBits == 8 ? 0 : kVectorBytes / 2;
 
+  WeightRow() = default;
   WeightRow(const IntegerMatrix& matrix, int64_t row, int64_t group) {
     const int64_t row_bytes = matrix.columns * kBits / 8;
     data_ = matrix.data + row * row_bytes;
@@ -44,8 +45,8 @@ class WeightRow {
   }
 
   const uint8_t* data() const { return data_; }
-  /// The bytes from the start of the row to the end of the matrix.
-  int64_t readable() const { return readable_; }
+  /// Whether the first `pairs` pairs can be unpacked with no test for the end of the matrix.
+  bool can_read(int64_t pairs) const { return pairs * kPairBytes + kOverreach <= readable_; }
 
   /// Up to kWidestPairedIndex bits, `first` gets the even columns and `second` the odd ones. Otherwise they
   /// follow each other. With kMayEnd, the pair may reach past the end of the matrix.
@@ -62,6 +63,8 @@ class WeightRow {
   }
 
  private:
+  static constexpr int kPaletteVectors = kBits == 6 ? 4 : 2;
+
   static Bytes load(const uint8_t* from) {
     Bytes bytes;
     __builtin_memcpy(&bytes, from, sizeof bytes);
@@ -106,9 +109,9 @@ class WeightRow {
     }
   }
 
-  const uint8_t* data_;
-  int64_t readable_;
-  Bytes palette_[4] = {};
+  const uint8_t* data_ = nullptr;
+  int64_t readable_ = 0;  ///< The bytes from the start of the row to the end of the matrix.
+  Bytes palette_[kPaletteVectors] = {};
 };
 
 }  // namespace hexane::cpu
