@@ -146,8 +146,10 @@ class Trial:
         cache = self.folder.parent / "cache"
         if self.variant.name == "lut4-calibrated":
             shutil.rmtree(cache, ignore_errors=True)
+        # A draft table has no bearing on quality, and would hide the time that compression takes.
+        options = [*self.options, "--draft-table", "off"]
         conversion = run(
-            *self.setup.call(cache, "convert", self.checkpoint, "-o", self.weights, *self.options, "--json")
+            *self.setup.call(cache, "convert", self.checkpoint, "-o", self.weights, *options, "--json")
         )
         summary = json.loads(conversion.output)
         return {

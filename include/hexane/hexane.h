@@ -70,9 +70,9 @@ typedef enum hexane_precision {
   HEXANE_PRECISION_FP16 = 2 /* Imitates a device, and stops at the first overflow or NaN. */
 } hexane_precision;
 
-/* A bundle may have a short head beside its full one. It is faster, and approximate. */
+/* A bundle may have a short head beside its full one. It reads fewer bytes, and is approximate. */
 typedef enum hexane_head {
-  HEXANE_HEAD_AUTO = 0, /* The short head if it passed its check at conversion. */
+  HEXANE_HEAD_AUTO = 0, /* The short head if the bundle has one. */
   HEXANE_HEAD_FULL = 1,
   HEXANE_HEAD_SHORT = 2
 } hexane_head;

@@ -47,9 +47,9 @@ double bytes_of_one_draft(const bundle::Manifest& manifest, const mil::Function&
   return bytes;
 }
 
-BundleForecaster::BundleForecaster(const bundle::Stage& stage, const bundle::FunctionSet& loaded,
+BundleForecaster::BundleForecaster(const bundle::Manifest& manifest, const bundle::FunctionSet& loaded,
                                    const std::vector<PackageForecast>& packages, const Chip& chip)
-    : stage_(stage), loaded_(loaded), packages_(packages), chip_(chip) {
+    : manifest_(manifest), stage_(manifest.text()), loaded_(loaded), packages_(packages), chip_(chip) {
   for (size_t index = 0; index < packages.size(); ++index) {
     if (packages[index].writes_cache) cache_writing_chunks_ = index + 1;
     logits_ += packages[index].logits;
@@ -131,12 +131,18 @@ double BundleForecaster::decode_host_ms(double tokens, int64_t context, int64_t 
   return host_ms(step_values(tokens, context, width) + head_inputs) + tokens * sampling_ms();
 }
 
-// A full head's row is only searched for its largest values, as fp16. A short head's is converted and
-// rescored.
+// With the model's own settings, a row is often only searched for its largest values, as fp16. Otherwise all
+// of it is converted, and a short head's is rescored too.
 double BundleForecaster::sampling_ms() const {
-  if (!stage_.uses_short_head) return reading_ms(kSamplingReads * 2 * logits_);
-  const auto exact_weights = static_cast<double>(stage_.short_head->candidates * stage_.output_size);
-  return (logits_ + exact_weights) * chip_.host_ns / 1e6;
+  const bundle::Sampling& sampling = manifest_.sampling;
+  const bool keeps_few =
+      sampling.temperature == 0 || (sampling.top_k > 0 && sampling.top_k <= bundle::kMostSearchedLogits);
+  if (keeps_few && sampling.repetition_penalty == 1 && !stage_.uses_short_head)
+    return reading_ms(kSamplingReads * 2 * logits_);
+  double values = logits_;
+  if (stage_.uses_short_head)
+    values += static_cast<double>(stage_.short_head->candidates * stage_.output_size);
+  return values * chip_.host_ns / 1e6;
 }
 
 double BundleForecaster::reading_ms(double bytes) const { return bytes / chip_.host_gb_s / 1e6; }
@@ -147,6 +153,9 @@ double BundleForecaster::host_ms(double values) const { return chip_.host_ms + v
 double BundleForecaster::tensor_bytes(int64_t context) const {
   const int64_t width = loaded_.generation_widths(0, cache_writing_chunks_).back();
   double bytes = 0;
+  // The host holds a drafter once, and its head's rows are mapped from their file as an embedding's are read.
+  if (manifest_.drafter)
+    bytes += static_cast<double>(manifest_.drafter->stage.chunks.front().package.weight_bytes);
   for (const auto& [tensor, shape] : stage_.tensor_shapes(context, width)) bytes += 2 * elements_of(shape);
   const int64_t head_width = loaded_.decode_widths_of(packages_.size() - 1).back();
   return bytes + logits_ * static_cast<double>(2 * head_width + 4);

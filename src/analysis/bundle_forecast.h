@@ -59,7 +59,7 @@ double bytes_of_one_draft(const bundle::Manifest& manifest, const mil::Function&
 class BundleForecaster {
  public:
   /// `packages` are in the order of `loaded.packages()`.
-  BundleForecaster(const bundle::Stage& stage, const bundle::FunctionSet& loaded,
+  BundleForecaster(const bundle::Manifest& manifest, const bundle::FunctionSet& loaded,
                    const std::vector<PackageForecast>& packages, const Chip& chip);
 
   /// `decode_ms` is the time of the calls of one decode step.
@@ -78,6 +78,7 @@ class BundleForecaster {
   double tensor_bytes(int64_t context) const;
   std::vector<int64_t> required_widths(size_t package) const;
 
+  const bundle::Manifest& manifest_;
   const bundle::Stage& stage_;
   const bundle::FunctionSet& loaded_;
   const std::vector<PackageForecast>& packages_;

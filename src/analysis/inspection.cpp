@@ -180,7 +180,7 @@ Inspection inspect_bundle(const std::string& name, const bundle::Manifest& store
     result.totals += calls.at(decode_function).totals;
     result.calls.push_back(std::move(calls.at(decode_function)));
   }
-  const BundleForecaster forecaster(stage, loaded, packages, options.chip);
+  const BundleForecaster forecaster(manifest, loaded, packages, options.chip);
   result.bundle = forecaster.speed(decode, result.totals.cost.ms);
   if (options.tokens_per_pass > 0) {
     double draft_bytes = 0;

@@ -17,6 +17,10 @@ struct Table {
   int64_t packed_bits = 0;  ///< 2 or 4 if a byte holds several values, and otherwise 0.
 };
 
+/// A sampler that keeps no more tokens than this only searches for them. For more, keeping them in order
+/// costs more than converting the whole row of logits.
+constexpr int64_t kMostSearchedLogits = 256;
+
 /// The model's own defaults for sampling.
 struct Sampling {
   double temperature = 0;
@@ -35,7 +39,7 @@ constexpr const char* kDrafterOrderTensor = "token_order";
 /// A small model that guesses the text stage's next tokens. It runs on the host, so it is not among the
 /// stages.
 struct Drafter {
-  std::string source;  ///< A hub id, or empty for a folder.
+  std::string source;  ///< A hub id, or the hash of a folder's weights.
   /// It has one chunk, of width 1, and reads some of the text stage's caches under their own names. Its input
   /// is a token's embedding and then a state. Its output is its own hidden state, the next state, and a score
   /// for each cluster.

@@ -69,16 +69,14 @@ void require_same_embeddings(const fs::path& folder, const bundle::Manifest& man
        folder.string(), stored, compile::name_of(wanted));
 }
 
-// A bundle names its drafter only if that came from the hub.
-void require_same_drafter(const fs::path& folder, const bundle::Manifest& manifest, const fs::path& wanted) {
-  if (wanted.empty()) return;
+void require_same_drafter(const fs::path& folder, const bundle::Manifest& manifest,
+                          const ConvertOptions& given) {
+  if (given.drafter.empty()) return;
   if (!manifest.drafter)
     fail("{} is a bundle without a drafter; for the option `drafter`, convert its checkpoint again",
          folder.string());
-  const std::string& stored = manifest.drafter->source;
-  const bool is_hub_id = !is_folder(wanted);
-  const std::string repository = wanted.string().substr(0, wanted.string().find('@'));
-  if (is_hub_id ? repository == stored : stored.empty()) return;
+  checkpoint::Source drafter(given.drafter.string(), given.progress, given.on_warning);
+  if (compile::drafter_name(drafter) == manifest.drafter->source) return;
   fail("{} is a bundle with another drafter; leave out the option `drafter`, or convert its checkpoint again",
        folder.string());
 }
@@ -89,7 +87,7 @@ void require_same_options(const fs::path& folder, const ConvertOptions& given) {
   const bundle::Manifest manifest = bundle::read_manifest(folder);
   const ConvertOptions options = compile::checked(given);
   require_same_embeddings(folder, manifest, given.embeddings);
-  require_same_drafter(folder, manifest, given.drafter);
+  require_same_drafter(folder, manifest, given);
   const int64_t packages = std::ssize(manifest.text().packages());
   const bool same_weights =
       given.weights == Weights::kAuto || compile::name_of(given.weights) == manifest.weights;

@@ -8,6 +8,7 @@
 #include "base/sha256.h"
 #include "bundle/manifest.h"
 #include "checkpoint/adapter.h"
+#include "checkpoint/weight_files.h"
 #include "options/check.h"
 #include "options/definitions.h"
 
@@ -58,6 +59,15 @@ std::string_view name_of(Weights weights) {
 std::string name_of(Embeddings embeddings) {
   const options::Choices<Embeddings> choices = options::choices_of(embeddings);
   return std::ranges::find(choices, embeddings, &std::pair<std::string, Embeddings>::second)->first;
+}
+
+std::string drafter_name(checkpoint::Source& drafter) {
+  if (!drafter.repository().empty()) return drafter.repository();
+  const fs::path folder = drafter.weights();
+  std::string hashes;
+  for (const std::string& name : checkpoint::weight_file_names(folder))
+    hashes += sha256_of_file(folder / name);
+  return fmt::format("sha256:{:.16}", sha256(hashes));
 }
 
 std::string recipe_text(const ConvertOptions& options) {

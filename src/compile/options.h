@@ -2,6 +2,7 @@
 // manifest.
 #pragma once
 
+#include "checkpoint/source.h"
 #include "compress/encoding.h"
 #include "hexane/convert.h"
 
@@ -19,6 +20,9 @@ ConvertOptions reference_options(const std::string& reference, const ConvertOpti
 compress::Encoding encoding_of(Weights weights);
 std::string_view name_of(Weights weights);
 std::string name_of(Embeddings embeddings);
+
+/// How a manifest names a drafter: by its hub id, or for a folder by the hash of its weights.
+std::string drafter_name(checkpoint::Source& drafter);
 
 /// What shapes the weights besides their encoding, or empty if nothing does. Manifests store this text and
 /// the cache hashes it, so it keeps its spelling as flags.

@@ -74,8 +74,7 @@ class Generator {
     const auto held_against_unloading = model_.load(report);
     if (max_tokens_ == 0) return FinishReason::kLength;
     choose_drafter();
-    sequence_.prefill(tokens_, report, steering_.reuse);
-    std::optional<FinishReason> end = emit_token(0);
+    std::optional<FinishReason> end = emit_from_all(sequence_.prefill(tokens_, report, steering_.reuse));
     while (!end) {
       stop_if_cancelled();
       const Stopwatch watch;
@@ -158,27 +157,26 @@ class Generator {
     return std::cmp_less(count, model_.manifest().sampled_tokens) ? count : 0;
   }
 
-  Token draw_from_top(int64_t row, size_t count) {
+  /// Samples the token after a row of the last step, and passes it on.
+  std::optional<FinishReason> emit_token(int64_t row) {
+    const size_t count = top_logits_needed();
+    if (count == 0) return emit_from_all(sequence_.logits(row));
     const TopLogits top = sequence_.top_logits(row, count);
     if (!top.were_all_finite()) fail_logits_not_finite();
-    return sampler_.sample_from_top(top.sorted());
+    return pass_on(sampler_.sample_from_top(top.sorted()), {});
   }
 
-  Token draw_from_all(std::span<const float> logits) {
+  std::optional<FinishReason> emit_from_all(std::span<const float> all_logits) {
+    const std::span<const float> logits = all_logits.first(model_.manifest().sampled_tokens);
     std::span<const uint8_t> allowed;
     if (steering_.guide != nullptr) allowed = steering_.guide->allowed(stop_ids_);
     make_choices_exact(allowed);
-    return sampler_.sample(logits, tokens_, allowed);
+    return pass_on(sampler_.sample(logits, tokens_, allowed), logits);
   }
 
-  /// Samples the token after a row of the last step, and passes it on. Returns a reason if the answer ends
-  /// with that.
-  std::optional<FinishReason> emit_token(int64_t row) {
+  /// Returns a reason if the answer ends with that token.
+  std::optional<FinishReason> pass_on(Token token, std::span<const float> logits) {
     Guide* const guide = steering_.guide;
-    const size_t top_count = top_logits_needed();
-    std::span<const float> logits;
-    if (top_count == 0) logits = sequence_.logits(row).first(model_.manifest().sampled_tokens);
-    const Token token = top_count > 0 ? draw_from_top(row, top_count) : draw_from_all(logits);
     ++drawn_tokens_;
     if (std::ranges::count(stop_ids_, token) > 0) return FinishReason::kStop;
 

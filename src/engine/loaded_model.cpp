@@ -14,18 +14,26 @@ std::unique_ptr<StepCosts> step_costs_of(const LoadedStage& stage) {
   constexpr int64_t kFewestBytesToTime = 4'000'000;
 
   const bundle::FunctionSet& set = stage.function_set();
-  const bool is_every_step_wide = set.widths().front() > 1;
-  if (is_every_step_wide) return std::make_unique<StepCosts>(1, 0, /*is_measured=*/false);
   const std::shared_ptr<const StageFunctions> functions = stage.functions();
   int64_t weight_bytes = 0;
+  size_t packages_on_cpu = 0;
+  bool has_layers_on_cpu = false;
   for (size_t package = 0; package < set.packages().size(); ++package) {
-    if (functions->backend_of(package) != Backend::kCpu)
-      return std::make_unique<StepCosts>(kCoreMlCost, 0, /*is_measured=*/false);
     weight_bytes += set.packages()[package].weight_bytes;
+    if (functions->backend_of(package) != Backend::kCpu) continue;
+    ++packages_on_cpu;
+    if (package < stage.description().chunks.size()) has_layers_on_cpu = true;
   }
-  // Imitating a device rounds as the shape of a tree dictates, so there an answer must not depend on timing.
-  const bool is_measured =
-      weight_bytes >= kFewestBytesToTime && stage.source().options.precision != Precision::kFp16;
+  // A user who leaves out width 1 on the CPU gets a phone's trees, and so can measure its tokens a pass.
+  const bool acts_as_device = !has_layers_on_cpu || !stage.source().options.widths.empty();
+  if (acts_as_device && set.widths().front() > 1)
+    return std::make_unique<StepCosts>(1, 0, /*is_measured=*/false);
+  if (!has_layers_on_cpu) return std::make_unique<StepCosts>(kCoreMlCost, 0, /*is_measured=*/false);
+  // A device, and the imitation of one, rounds as the shape of a tree dictates, so there an answer must not
+  // depend on timing.
+  const bool is_exact =
+      packages_on_cpu == set.packages().size() && stage.source().options.precision != Precision::kFp16;
+  const bool is_measured = is_exact && weight_bytes >= kFewestBytesToTime;
   return std::make_unique<StepCosts>(1, is_measured ? kHopedCpuCost : kAssumedCpuCost, is_measured);
 }
 
@@ -33,7 +41,9 @@ std::unique_ptr<StepCosts> step_costs_of(const LoadedStage& stage) {
 
 LoadedModel::LoadedModel(const fs::path& folder, const ModelOptions& options, std::string_view main_stage,
                          std::unique_ptr<backend::Runtime> runtime, int64_t context)
-    : source_(folder, options, std::move(runtime)) {
+    : source_(folder, options, std::move(runtime)),
+      // A drafter has functions only for the bundle's own contexts.
+      uses_drafter_(manifest().drafter && main_stage == bundle::kTextStage && context == 0) {
   if (context > 0) source_.manifest.contexts = {context};
   for (const bundle::Stage& each : manifest().stages) stages_.try_emplace(each.name, source_, each);
   with_kind(ErrorKind::kBadBundle, [&] {
@@ -42,14 +52,18 @@ LoadedModel::LoadedModel(const fs::path& folder, const ModelOptions& options, st
   });
   const auto held_against_unloading = load(options.progress);
   step_costs_ = step_costs_of(*main_);
-  // A damaged drafter is better reported now than in the middle of an answer.
-  if (main_stage == bundle::kTextStage && context == 0) assistant();
   // A later load must not depend on the working folder.
   source_.folder = fs::absolute(folder);
 }
 
 const LoadedStage& LoadedModel::stage(std::string_view name) const {
   return stages_.at(manifest().stage(name).name);
+}
+
+std::shared_ptr<const StageFunctions> LoadedModel::load(const ProgressCallback& progress) const {
+  std::shared_ptr<const StageFunctions> functions = main_->load(progress);
+  if (uses_drafter_) assistant();
+  return functions;
 }
 
 void LoadedModel::unload() const {
@@ -59,7 +73,7 @@ void LoadedModel::unload() const {
 }
 
 std::shared_ptr<const Assistant> LoadedModel::assistant() const {
-  if (!manifest().drafter) return nullptr;
+  if (!uses_drafter_) return nullptr;
   {
     const std::lock_guard lock(assistant_mutex_);
     if (assistant_) return assistant_;

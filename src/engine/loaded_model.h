@@ -26,10 +26,9 @@ class LoadedModel {
   /// The widths of a step through the whole main stage, ascending.
   const std::vector<int64_t>& widths() const { return main_->function_set().widths(); }
 
-  /// Loads the main stage if need be. Holding the result keeps it in memory despite an `unload`.
-  std::shared_ptr<const StageFunctions> load(const ProgressCallback& progress = {}) const {
-    return main_->load(progress);
-  }
+  /// Loads the main stage, and its drafter, if need be. Holding the result keeps it in memory despite an
+  /// `unload`.
+  std::shared_ptr<const StageFunctions> load(const ProgressCallback& progress = {}) const;
   bool is_loaded() const { return main_->is_loaded(); }
   /// Frees the functions of every stage.
   void unload() const;
@@ -41,13 +40,13 @@ class LoadedModel {
   const TokenTable& token_table() const;
 
   const bundle::DraftTable& draft_table() const { return source_.draft_table; }
-  /// The bundle's drafter model, or null. It is loaded when it is first asked for, and again after an
-  /// `unload`.
+  /// The bundle's drafter model, or null. It is loaded again if it has been unloaded.
   std::shared_ptr<const Assistant> assistant() const;
   StepCosts& step_costs() const { return *step_costs_; }
 
  private:
   OpenBundle source_;
+  bool uses_drafter_;
   std::map<std::string, LoadedStage> stages_;
   const LoadedStage* main_ = nullptr;
   std::optional<text::TextCodec> codec_;

@@ -43,6 +43,7 @@ def messages(report, subject):
 def test_a_healthy_device(device, bundle):
     report = examine(device, bundle, "padded_rows", "--compute-units", "gpu", status=0)
     assert (report["verdict"], report["findings"], report["top1_agreement"]) == ("ok", [], 1)
+    assert 1 <= report["tokens_per_pass"] <= 8 and report["speculative_tok_s"] > 0
     assert [chunk["name"] for chunk in report["chunks"]] == PACKAGES
     assert all(chunk["error"] < 0.01 and chunk["decode_ms"] > 0 for chunk in report["chunks"])
     assert report["footprint_decoding_mb"] == 123

@@ -4,6 +4,7 @@ import json
 import shutil
 
 import pytest
+import tiny
 from device import PACKAGES, ask, assert_right
 from support import ROOT, hexane, refusal, shared_bundle
 
@@ -34,6 +35,14 @@ def test_a_device_that_rounds_to_fp16_passes_at_every_width_and_context(device, 
     assert len(verdicts(device)) == len(device.events("load"))
     assert {found["verdict"] for found in verdicts(device)} == {"ok"}
     assert max(found["error"] for found in verdicts(device)) > 0
+
+
+def test_a_bundle_with_a_drafter_is_checked_too_and_drafts_on_the_cpu(device, gemma, tmp_path):
+    drafter = tiny.make_drafter(tmp_path / "drafter")
+    bundle = shared_bundle(gemma.folder, "--weights", "fp16", "--drafter", drafter.folder)
+    assert_right(gemma, ask(device, bundle))
+    assert {found["verdict"] for found in verdicts(device)} == {"ok"}
+    assert "drafter.mlpackage" not in device.events("compile")
 
 
 @pytest.mark.parametrize("package", PACKAGES)

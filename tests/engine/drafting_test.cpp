@@ -99,12 +99,12 @@ TEST(HistoryLookup, GrowsSureWhileTheModelCopies) {
   std::iota(text.begin(), text.end(), 0);
   HistoryLookup history;
   history.extend(text);
-  const std::vector<Token> end = {40, 41, 42, 43, 44, 45, 46, 47};
+  const std::vector<Token> end = {46, 47};
   const float at_first = guesses_of(history, end).at(0).probability;
-  for (Token token = 0; token < 48; ++token) text.push_back(token);
+  for (Token token = 0; token < 20; ++token) text.push_back(token);
   history.extend(text);
-  EXPECT_LT(at_first, 0.97);
-  EXPECT_GT(guesses_of(history, end).at(0).probability, 0.99);
+  EXPECT_LT(at_first, 0.7);
+  EXPECT_GT(guesses_of(history, end).at(0).probability, 0.9);
 }
 
 TEST(LearningTable, ARejectedRowTeachesWhatFollowsAnyTokenInItsPlace) {
@@ -120,7 +120,7 @@ TEST(LearningTable, ARejectedRowTeachesWhatFollowsAnyTokenInItsPlace) {
 
 TEST(StepCosts, FollowTheTimesWhileTheMachineSlowsDown) {
   StepCosts costs(1, 0.1, /*is_measured=*/true);
-  EXPECT_TRUE(costs.lacks_baseline());
+  EXPECT_TRUE(costs.needs_baseline());
   costs.record(1, 0.5);
   double narrow = 0.01;
   for (int round = 0; round < 100; ++round) {
@@ -128,21 +128,36 @@ TEST(StepCosts, FollowTheTimesWhileTheMachineSlowsDown) {
     costs.record(4, 2.5 * narrow);
     narrow *= 1.002;
   }
-  EXPECT_FALSE(costs.lacks_baseline());
+  EXPECT_FALSE(costs.needs_baseline());
   EXPECT_NEAR(costs.by_rows()[4], 2.5, 0.1);
   EXPECT_GT(costs.by_rows()[5], costs.by_rows()[4]);
-  EXPECT_NEAR(costs.in_steps(narrow), 1, 0.05);
+  EXPECT_NEAR(costs.of_drafting(narrow, 0), 1, 0.05);
 
   costs.record(4, 1000 * narrow);
   EXPECT_LT(costs.by_rows()[4], 2.75) << "one interruption must not spoil an estimate";
 }
 
+TEST(StepCosts, RecoverFromABaselineThatWasTakenAtABadMoment) {
+  StepCosts costs(1, 0.1, /*is_measured=*/true);
+  for (int step = 0; step < 2; ++step) costs.record(1, 0.05);
+  // A drafter that wants a wide step whenever it may have one.
+  for (int step = 0; step < 250; ++step) {
+    if (costs.needs_baseline()) {
+      costs.record(1, 0.01);
+    } else {
+      costs.record(8, 0.02);
+    }
+  }
+  EXPECT_NEAR(costs.by_rows()[8], 2, 0.2);
+}
+
 TEST(StepCosts, OfADeviceNeverDependOnTiming) {
   StepCosts costs(1.15, 0, /*is_measured=*/false);
   for (const int64_t rows : {1, 1, 8, 8}) costs.record(rows, static_cast<double>(rows));
-  EXPECT_FALSE(costs.lacks_baseline());
+  EXPECT_FALSE(costs.needs_baseline());
   EXPECT_EQ(costs.by_rows()[8], 1.15);
-  EXPECT_EQ(costs.in_steps(1), 0);
+  EXPECT_EQ(costs.of_drafting(1, 7), costs.of_drafting(100, 7));
+  EXPECT_GT(costs.of_drafting(1, 7), costs.of_drafting(1, 0));
 }
 
 }  // namespace

@@ -225,6 +225,14 @@ def test_the_wrong_kind_of_model_in_either_place_is_named(gemma, llama, drafter,
     )
 
 
+def test_a_bundle_takes_only_the_drafter_that_it_has(gemma, drafter, tmp_path):
+    bundle = shared_bundle(gemma.folder, "--weights", "int8", "--drafter", drafter.folder)
+    command = ("run", bundle, "Hi", "--max-tokens", 2, "--drafter")
+    hexane(*command, shutil.copytree(drafter.folder, tmp_path / "copy"))
+    other = tiny.make_drafter(tmp_path / "other", text={"hidden_size": 32})
+    assert "with another drafter" in refusal(*command, other.folder)
+
+
 def test_a_token_order_outside_the_vocabulary_is_refused(gemma, tmp_path):
     drafter = tiny.make_drafter(tmp_path / "drafter")
     drafter.model.masked_embedding.token_ordering[5] = tiny.TOKENIZER_SIZE

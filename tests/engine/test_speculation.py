@@ -76,6 +76,7 @@ def answers(bundle, *requests):
     return json.loads(run("tests/draft_tool", bundle, input=json.dumps({"answers": requests})).stdout)
 
 
+@pytest.mark.slow
 def test_sampling_through_a_tree_keeps_transformers_distribution(repeater):
     prompt, top_k, length, count = [2, 40, 41, 42, 40, 41], 2, 5, 4000
     expected = {(): 1.0}

@@ -29,6 +29,7 @@ get_property(unit_tests GLOBAL PROPERTY HEXANE_UNIT_TESTS)
 hexane_sanitized_program(tests/unit_tests ${unit_tests})
 hexane_sanitized_program(tests/text_tool text_tool)
 hexane_sanitized_program(tests/session_tool session_tool)
+hexane_sanitized_program(tests/draft_tool draft_tool)
 hexane_sanitized_program(tests/tree_tool tree_tool)
 hexane_sanitized_program(hexane hexane_commands)
 

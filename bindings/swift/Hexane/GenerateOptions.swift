@@ -24,7 +24,7 @@ public struct GenerateOptions: Hashable, Sendable {
   public var frequencyPenalty: Double
   /// Added to the logits of the tokens with these ids.
   public var logitBias: [Int: Double]
-  /// Whether to check guesses from the text so far, several in one pass. Only rounding can change the answer.
+  /// Whether to check several guesses in each pass. Only a device's rounding can change the answer.
   public var speculates: Bool
 
   public init(

@@ -34,11 +34,11 @@ public struct ModelOptions: Hashable, Sendable {
     public static let fp16 = Precision(value: HEXANE_PRECISION_FP16.rawValue)
   }
 
-  /// A bundle may have a short head beside its full one. It is faster, and approximate.
+  /// A bundle may have a short head beside its full one. It reads fewer bytes, and is approximate.
   public struct Head: Hashable, Sendable {
     let value: UInt32
 
-    /// The short head if it passed its check at conversion.
+    /// The short head if the bundle has one.
     public static let automatic = Head(value: HEXANE_HEAD_AUTO.rawValue)
     public static let full = Head(value: HEXANE_HEAD_FULL.rawValue)
     public static let short = Head(value: HEXANE_HEAD_SHORT.rawValue)

@@ -57,7 +57,10 @@ void for_each_range(ThreadPool& pool, int64_t count, int64_t item_size, const Wo
     work(0, count);
     return;
   }
-  pool.for_each_share(parts, [&](int64_t part) { work(count * part / parts, count * (part + 1) / parts); });
+  // Single elements are shared out in whole vectors, so that the number of threads changes no bit.
+  const int64_t unit = item_size == 1 ? 64 : 1;
+  const auto start_of = [&](int64_t part) { return std::min(count, round_up(count * part / parts, unit)); };
+  pool.for_each_share(parts, [&](int64_t part) { work(start_of(part), start_of(part + 1)); });
 }
 
 /// Visits up to three views of one shape together, in the memory order of the first, in runs as long as

@@ -88,15 +88,16 @@ Outline outline_of(const std::string& model, const ConvertOptions& options) {
   const checkpoint::Config config = source.config();
   const families::ModelSpec spec =
       families::family_of(config).describe(config, checkpoint::WeightFiles::assumed(config));
-  // The result is not needed, but this refuses what a conversion would refuse.
-  describe_model(folder, config, spec.text());
+  // This also refuses what a conversion would refuse.
+  const bundle::Manifest described = describe_model(folder, config, spec.text());
   const ConvertOptions checked_options = checked(options);
   const Recipe recipe = initial_recipe(spec.text(), checked_options);
   Outline outline = outline_of(spec, recipe, checked_options);
   if (recipe.keeps_packed) outline.manifest.weights = kMixedWeights;
   if (options.head == HeadChoice::kShort) plan_short_head(outline, spec.text(), recipe);
   if (!options.drafter.empty()) DrafterPlan(checked_options, config, spec.text()).add_to(outline);
-  outline.manifest.vocabulary_size = spec.text().vocabulary_size();
+  outline.manifest.vocabulary_size = described.vocabulary_size;
+  outline.manifest.sampling = described.sampling;
   return outline;
 }
 

@@ -1,6 +1,7 @@
 #include "compile/plan/drafter_plan.h"
 
 #include "compile/lower/lower.h"
+#include "compile/options.h"
 #include "families/families.h"
 
 namespace hexane::compile {
@@ -21,6 +22,7 @@ DrafterPlan::DrafterPlan(const ConvertOptions& options, checkpoint::Config targe
 void DrafterPlan::open_weights() {
   const checkpoint::WeightFiles weights(source_.weights(), {}, checkpoint::MobileFormat::of(config_));
   spec_ = families::describe_drafter(config_, weights, target_config_, target_);
+  name_ = drafter_name(source_);
 }
 
 TableFormat DrafterPlan::table_format() const {
@@ -51,7 +53,7 @@ bundle::Drafter DrafterPlan::make_drafter(const MakePackage& make) const {
     return program;
   });
   const int64_t layers = std::ssize(tower.layers);
-  return {.source = source_.repository(),
+  return {.source = name_,
           .stage = {.name = tower.name,
                     .hidden_size = tower.hidden_size(),
                     .output_size = tower.output_size(),

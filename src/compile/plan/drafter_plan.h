@@ -32,6 +32,7 @@ class DrafterPlan {
 
  private:
   checkpoint::Source source_;
+  std::string name_;
   checkpoint::Config config_;
   checkpoint::Config target_config_;
   const families::Tower& target_;

@@ -9,6 +9,7 @@
 #include <set>
 
 #include "base/error.h"
+#include "bundle/draft_table.h"
 #include "bundle/manifest.h"
 #include "bundle/recording.h"
 #include "text/text_codec.h"
@@ -19,9 +20,11 @@ namespace {
 // Weights are recognised by name, since the manifest may be damaged, and does not list what Xcode has
 // compiled.
 constexpr std::array kWeightFilePatterns = {
-    "layers_*_*.mlpackage", "layers_*_*.mlmodelc",           "head_[0-9]*.mlpackage",
-    "head_[0-9]*.mlmodelc", "*embedding_[0-9]*.safetensors", "short_head.mlpackage",
-    "short_head.mlmodelc",  "head_rows_[0-9]*.safetensors",
+    "layers_*_*.mlpackage",  "layers_*_*.mlmodelc",           "head_[0-9]*.mlpackage",
+    "head_[0-9]*.mlmodelc",  "*embedding_[0-9]*.safetensors", "short_head.mlpackage",
+    "short_head.mlmodelc",   "head_rows_[0-9]*.safetensors",  "drafter.mlpackage",
+    "drafter.mlmodelc",      "drafter.safetensors",           "drafter_head_[0-9]*.safetensors",
+    bundle::kDraftTableName,
 };
 
 bool holds_weights(const fs::path& entry) {

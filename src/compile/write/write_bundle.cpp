@@ -163,6 +163,8 @@ std::optional<Quality> write_bundle(checkpoint::Source& source, const fs::path& 
   // Write, and compare the result with the checkpoint.
   copy_text_files(checkpoint, staged.path());
   write_model_files(staged.path(), model, recipe, options, pool, manifest);
+  // The recording below covers every table of the manifest, so the drafter must be there by then.
+  if (drafter) add_drafter(staged.path(), *drafter, decoder, pool);
   Quality quality = measure_quality(staged.path(), profile, options.threads);
   if (std::isfinite(quality.kl)) {
     // A drafter model guesses far better than a table, and takes its place.
@@ -173,7 +175,6 @@ std::optional<Quality> write_bundle(checkpoint::Source& source, const fs::path& 
     }
     add_recording(staged.path(), profile.passages.back().tokens, options.threads, pool);
   }
-  if (drafter) add_drafter(staged.path(), *drafter, decoder, pool);
 
   // Move the bundle into place.
   if (options.force) keep_added_files(target, staged.path());

@@ -46,6 +46,8 @@ class AssistantRun {
   std::vector<Logit> logits_after(int64_t row, int64_t parent, Token token);
   /// The same, reduced to the likeliest few.
   std::vector<Guess> guesses_after(int64_t row, int64_t parent, Token token);
+  /// How often the model has run since `begin`.
+  int64_t calls() const { return std::ssize(states_) - 1; }
 
  private:
   void allocate_buffers(int64_t context);

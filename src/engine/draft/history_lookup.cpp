@@ -4,32 +4,39 @@
 #include <bit>
 
 namespace hexane::engine {
-namespace {
 
-// The score that is assumed at the start weighs as much as this many guesses.
-constexpr float kPriorTries = 4;
-// An answer can turn from copying to composing, so each new guess scales the older ones down by this factor.
-constexpr float kDecay = 0.95F;
-
-// The odds that a match goes on in a free answer, as fitted with the weights in ngram_tables.cpp.
-float prior_odds(size_t length) {
-  const auto tokens = static_cast<float>(length);
-  return tokens * tokens / 16 + tokens / 10;
+void HistoryLookup::Score::add(bool is_hit, float usual_odds) {
+  // An answer can turn from copying to composing, so each new guess scales the older ones down by this factor.
+  constexpr float kDecay = 0.95F;
+  const float usual_hit = usual_odds / (1 + usual_odds);
+  hits = kDecay * hits + (is_hit ? 1.0F : 0.0F);
+  misses = kDecay * misses + (is_hit ? 0.0F : 1.0F);
+  usual_hits = kDecay * usual_hits + usual_hit;
+  usual_misses = kDecay * usual_misses + (1 - usual_hit);
 }
 
-}  // namespace
-
-HistoryLookup::HistoryLookup() {
-  for (size_t length = 1; length < scores_.size(); ++length) {
-    const float misses = kPriorTries / (1 + prior_odds(length));
-    scores_.at(length) = {kPriorTries - misses, misses};
-  }
+float HistoryLookup::Score::excess() const {
+  // This is added to each count, so that the first few guesses move the result only so far.
+  constexpr float kPrior = 1;
+  return (hits + kPrior) / (usual_hits + kPrior) * (usual_misses + kPrior) / (misses + kPrior);
 }
+
+// The odds that a match goes on in a free answer, as fitted with the weights in ngram_tables.cpp. A model that has
+// begun to quote its prompt goes on more often than one that repeats itself.
+float HistoryLookup::usual_odds(const Match& match) const {
+  constexpr float kQuotingFactor = 3;
+  const auto length = static_cast<float>(match.length);
+  const float in_answer = length * length / 16 + length / 10;
+  return match.follower < prompt_length_ && match.length > 1 ? kQuotingFactor * in_answer : in_answer;
+}
+
+float HistoryLookup::odds(const Match& match) const { return usual_odds(match) * score_.excess(); }
 
 void HistoryLookup::extend(std::span<const Token> tokens) {
   // The prompt says nothing about how the model writes, so scoring starts after it.
   const bool is_prompt = tokens_.empty();
   if (is_prompt) {
+    prompt_length_ = tokens.size();
     constexpr size_t kRoomForAnswer = 1024;
     constexpr size_t kSlotsPerRun = 2;
     followers_.resize(
@@ -42,12 +49,13 @@ void HistoryLookup::extend(std::span<const Token> tokens) {
 }
 
 void HistoryLookup::add_vote(std::span<const Token> end, Votes& votes) const {
-  // After a long run of hits the misses fade to nothing, and the odds must stay finite.
-  constexpr float kFewestMisses = 0.1F;
   const Match match = longest_match(end);
-  if (match.length == 0) return;
-  const Score& score = scores_.at(match.length);
-  votes.add(match.next, score.hits / std::max(score.misses, kFewestMisses));
+  if (match.length > 0) votes.add(tokens_[match.follower], odds(match));
+}
+
+bool HistoryLookup::is_copying() const {
+  constexpr float kLeastOdds = 2;
+  return odds(longest_match(tokens_)) > kLeastOdds;
 }
 
 size_t HistoryLookup::slot_of(std::span<const Token> run) const {
@@ -62,22 +70,14 @@ HistoryLookup::Match HistoryLookup::longest_match(std::span<const Token> end) co
     const size_t longest = std::min({follower, end.size(), kLongestMatch});
     size_t length = 0;
     while (length < longest && tokens_[follower - 1 - length] == end[end.size() - 1 - length]) ++length;
-    if (length >= indexed) return {length, tokens_[follower]};
+    if (length >= indexed) return {length, follower};
   }
   return {};
 }
 
 void HistoryLookup::keep_score(Token next) {
   const Match match = longest_match(tokens_);
-  if (match.length == 0) return;
-  Score& score = scores_.at(match.length);
-  score.hits *= kDecay;
-  score.misses *= kDecay;
-  if (match.next == next) {
-    score.hits += 1;
-  } else {
-    score.misses += 1;
-  }
+  if (match.length > 0) score_.add(tokens_[match.follower] == next, usual_odds(match));
 }
 
 void HistoryLookup::append(Token token) {

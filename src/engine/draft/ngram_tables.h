@@ -1,5 +1,5 @@
-// Guesses from what the model predicted after the same few tokens before. Token recycling (Luo and others,
-// arXiv 2408.08696) is the published relative, which looks at the last token alone.
+// Guesses from what the model predicted after the same few tokens before. The published relative is called
+// token recycling.
 //
 // There are two tables: the bundle's, and one that learns from the rows of the current answer.
 #pragma once

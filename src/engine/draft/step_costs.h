@@ -23,13 +23,14 @@ class StepCosts {
   StepCosts(double base, double per_guess, bool is_measured);
 
   ByRows by_rows() const;
-  /// Converts a time into steps without guesses. The result is 0 if nothing is measured.
-  double in_steps(double seconds) const;
-  /// Whether steps without guesses must still be timed before any other can be compared with them.
-  bool lacks_baseline() const;
+  /// The cost of drafting that took `seconds`, with that many calls of a drafter model.
+  double of_drafting(double seconds, int64_t model_calls) const;
+  /// Whether the next step should have no guesses, so that the others can be compared with it.
+  bool needs_baseline() const;
   void record(int64_t rows, double seconds);
 
  private:
+  void update_baseline(double surprise);
   void update_costs(int64_t rows, double measured_cost);
 
   const bool is_measured_;
@@ -38,6 +39,7 @@ class StepCosts {
   ByRows costs_;
   std::array<int64_t, bundle::kDraftWidth + 1> samples_{};
   double narrow_seconds_ = 0;
+  int64_t wide_steps_left_ = 0;  ///< Until the baseline is due again.
 };
 
 }  // namespace hexane::engine

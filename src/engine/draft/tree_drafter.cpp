@@ -1,6 +1,7 @@
 #include "engine/draft/tree_drafter.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/clock.h"
 
@@ -8,8 +9,8 @@ namespace hexane::engine {
 namespace {
 
 // Where guesses keep failing, drafting may lose this many steps at first, and then this share of the time.
-constexpr double kFirstCredit = 1;
-constexpr double kAllowedLoss = 0.015;
+constexpr double kFirstCredit = 0.75;
+constexpr double kAllowedLoss = 0.01;
 // Old gains must not pay for a long run of losses.
 constexpr double kLargestCredit = 8;
 
@@ -47,7 +48,8 @@ Step TreeDrafter::draft(const DraftRequest& request) {
   settle_last_step(request);
   history_.extend(request.tokens);
   known_tokens_ = request.tokens.size();
-  if (credit_ < 0) return request.root();
+  // A pause must not outlast the start of a long copy, where the gain is largest.
+  if (credit_ < 0 && !history_.is_copying()) return request.root();
 
   const Stopwatch watch;
   if (assistant_) {
@@ -55,7 +57,7 @@ Step TreeDrafter::draft(const DraftRequest& request) {
   } else {
     learn_from_last_step(request);
   }
-  if (costs_.lacks_baseline()) return request.root();
+  if (costs_.needs_baseline()) return request.root();
   const StepCosts::ByRows costs = costs_.by_rows();
   const Nodes nodes = grow(request, costs);
 
@@ -71,7 +73,7 @@ Step TreeDrafter::draft(const DraftRequest& request) {
   }
   Step tree = request.root();
   for (const Node& node : std::span(nodes).subspan(1, best_size - 1)) tree.add({node.token}, node.parent);
-  credit_ -= costs_.in_steps(watch.seconds());
+  credit_ -= costs_.of_drafting(watch.seconds(), assistant_ ? assistant_->calls() : 0);
   return tree;
 }
 
@@ -119,9 +121,11 @@ TreeDrafter::Nodes TreeDrafter::grow(const DraftRequest& request, const StepCost
     if (newest.depth < request.max_depth && newest.probability >= least_useful) {
       const std::vector<Guess> guesses = guesses_after(request, nodes);
       if (row == 0 && !guesses.empty()) first_guess_ = guesses.front();
-      for (const Guess& guess : guesses)
-        frontier.push_back(
-            {guess.token, row, newest.depth + 1, newest.probability * guess.probability * reliability});
+      for (const Guess& guess : guesses) {
+        // A guess that is nearly sure comes from a long match or a schema, and stays so.
+        const double probability = guess.probability * std::lerp(reliability, 1.0, double{guess.probability});
+        frontier.push_back({guess.token, row, newest.depth + 1, newest.probability * probability});
+      }
     }
     if (frontier.empty()) break;
 

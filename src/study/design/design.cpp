@@ -139,7 +139,8 @@ void emit(const Design& result, const fs::path& folder) {
            .head = HeadChoice::kFull,
            .threads = result.options.threads,
            .progress = result.options.progress,
-           .on_warning = ignore_warning});
+           .on_warning = ignore_warning,
+           .draft_table = false});
   fs::rename(bundle, folder / kEmittedBundle);
   fs::remove_all(checkpoint);
   write_config(folder, best.shape);

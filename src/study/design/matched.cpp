@@ -69,7 +69,8 @@ class FamilyBuilder {
              .threads = options_.model.threads,
              .progress = family_progress(),
              .on_warning = ignore_warning,
-             .embeddings = embeddings});
+             .embeddings = embeddings,
+             .draft_table = false});
     model.predicted = forecast_from(shape, weights, analysis::inspect(bundle, {.chip = result_.chip}));
     if (is_on_device_) model.observed = examine_on_device(bundle);
     result_.models.push_back(std::move(model));
