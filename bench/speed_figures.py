@@ -62,7 +62,7 @@ def measure_conversion(setup: Setup) -> str:
         f"to convert them, and {part['palettise_s']:.1f} s to palettise them with k-means in groups of 32 "
         f"rows. That is scaled to the {weights / 1e6:.0f} million\nweights of the layers and the head, and "
         "divided by the number of threads. Hexane's time is the whole command, which\n"
-        "also calibrates, writes the embeddings and checks the result.\n"
+        "also calibrates, writes the embeddings and the draft table, and checks the result.\n"
     )
 
 

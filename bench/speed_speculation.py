@@ -76,9 +76,11 @@ def measure_acceptance(setup: Setup) -> str:
     ]
     predicted = ["Guesses from", "Tokens a pass", "Calls, ms", "Host, ms", "Drafting, ms", "Predicted tok/s"]
     return (
-        f"At width 8, with answers of up to {ANSWER_TOKENS} tokens to {len(OPEN_QUESTIONS)} open questions, and to "
+        f"At width 8, with answers of up to {ANSWER_TOKENS} tokens to {len(OPEN_QUESTIONS)} "
+        "open questions, and to "
         "two prompts of each other kind.\n"
-        f"An answer to an open question is left out if over {LOOP_SHARE:.0%} of its runs of {LOOP_LENGTH} tokens "
+        f"An answer to an open question is left out if over {LOOP_SHARE:.0%} of its "
+        f"runs of {LOOP_LENGTH} tokens "
         "are repeats.\n\n"
         f"{table(header, zip(kinds, *columns, strict=True))}\n"
         "Gemma 4 E2B at `lut4` on an A19 Pro, at context 2048, if it accepted guesses at those rates:\n\n"
@@ -87,7 +89,7 @@ def measure_acceptance(setup: Setup) -> str:
 
 
 def speed_row(setup: Setup, bundle: Path, prompts: list[str], temperature: float) -> list[str]:
-    """Each answer is written four times, as on, off, off, on, so that a drift in the machine's speed cancels."""
+    """Each answer is written four times, as on, off, off, on, so that a drift in speed cancels."""
     gains, speculating = [], []
     are_the_same = True
     for prompt in prompts * setup.rounds:
@@ -117,8 +119,8 @@ def measure_speculation(setup: Setup) -> str:
             rows.append([f"{model}, `{weights}`", kind, *cells])
     header = ["Model", "Prompts", "Tokens a pass", "Speed with / without", "Same tokens"]
     return (
-        f"On {setup.threads} threads, with two prompts of each kind in {setup.rounds} rounds. Each answer is a new "
-        f"process, so it includes\nmeasuring the costs.\n\n{table(header, rows)}"
+        f"On {setup.threads} threads, with two prompts of each kind in {setup.rounds} rounds. "
+        f"Each answer is a new process, so it includes\nmeasuring the costs.\n\n{table(header, rows)}"
     )
 
 

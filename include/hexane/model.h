@@ -86,7 +86,7 @@ struct GenerateOptions {
   std::optional<std::uint64_t> seed;        ///< Unset is random.
   std::vector<std::string> stop;            ///< The answer ends before the first of these.
   ProgressCallback progress;           ///< For reading the prompt, and for loading a model that was unloaded.
-  std::function<bool()> is_cancelled;  ///< Asked between steps, those of the prompt too.
+  std::function<bool()> is_cancelled;  ///< Asked between tokens, and between the prompt's steps.
   /// The answer continues raw text, so it keeps the first space, which some tokenizers strip from a text.
   bool continues_text = false;
   /// Checks several guesses at the next tokens in one pass, where that pays. Only a device's rounding can

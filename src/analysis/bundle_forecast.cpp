@@ -11,9 +11,9 @@ namespace {
 constexpr int64_t kPromptTokens = 512;
 /// No smaller context than this is advised in order to save memory.
 constexpr int64_t kSmallestAdvisedContext = 2048;
-/// Finding a row's 64 largest logits takes about as long as reading the row this many times.
-constexpr double kSamplingReads = 2;
-/// The look-ups and votes for one tree. It is twice their time on an AMD EPYC.
+/// Finding a row's largest logits takes up to as long as reading the row this many times.
+constexpr double kSearchReads = 3;
+/// The look-ups and votes for one tree, by assumption.
 constexpr double kTreeMs = 0.1;
 
 // Counts the values that the host writes for each row of a step: embeddings, RoPE angles and masks.
@@ -89,7 +89,7 @@ SpeculationForecast BundleForecaster::speculation(int64_t context, double tokens
   forecast.host_ms = decode_host_ms(tokens_per_pass, context, width);
   // A drafter model runs once for each node but the last. The tables learn from the logits of every row.
   forecast.drafting_ms = kTreeMs + (forecast.has_drafter ? (kWidth - 1) * reading_ms(draft_bytes)
-                                                         : kWidth * reading_ms(2 * logits_));
+                                                         : kWidth * reading_ms(kSearchReads * 2 * logits_));
   return forecast;
 }
 
@@ -127,22 +127,11 @@ double BundleForecaster::step_values(double tokens, int64_t context, int64_t wid
 
 // The host also passes the hidden states to the head, and samples each token from one row of logits.
 double BundleForecaster::decode_host_ms(double tokens, int64_t context, int64_t width) const {
-  const auto head_inputs = static_cast<double>(width * stage_.output_size);
-  return host_ms(step_values(tokens, context, width) + head_inputs) + tokens * sampling_ms();
-}
-
-// With the model's own settings, a row is often only searched for its largest values, as fp16. Otherwise all
-// of it is converted, and a short head's is rescored too.
-double BundleForecaster::sampling_ms() const {
-  const bundle::Sampling& sampling = manifest_.sampling;
-  const bool keeps_few =
-      sampling.temperature == 0 || (sampling.top_k > 0 && sampling.top_k <= bundle::kMostSearchedLogits);
-  if (keeps_few && sampling.repetition_penalty == 1 && !stage_.uses_short_head)
-    return reading_ms(kSamplingReads * 2 * logits_);
-  double values = logits_;
+  double sampled_values = logits_;
   if (stage_.uses_short_head)
-    values += static_cast<double>(stage_.short_head->candidates * stage_.output_size);
-  return values * chip_.host_ns / 1e6;
+    sampled_values += static_cast<double>(stage_.short_head->candidates * stage_.output_size);
+  const auto head_inputs = static_cast<double>(width * stage_.output_size);
+  return host_ms(step_values(tokens, context, width) + head_inputs + tokens * sampled_values);
 }
 
 double BundleForecaster::reading_ms(double bytes) const { return bytes / chip_.host_gb_s / 1e6; }

@@ -72,7 +72,6 @@ class BundleForecaster {
   double prompt_ms(int64_t tokens, int64_t context, int64_t width) const;
   double step_values(double tokens, int64_t context, int64_t width) const;
   double decode_host_ms(double tokens, int64_t context, int64_t width) const;
-  double sampling_ms() const;
   double reading_ms(double bytes) const;
   double host_ms(double values) const;
   double tensor_bytes(int64_t context) const;

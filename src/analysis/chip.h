@@ -30,7 +30,7 @@ struct Chip {
   double mebibyte_slowdown = 0;  ///< How many times slower a multiple of 1 MiB streams to a core.
   double host_ms = 0;            ///< The host's fixed time for each step of a bundle.
   double host_ns = 0;    ///< The host's time for each value that it writes to a step, or takes from it.
-  double host_gb_s = 0;  ///< The rate at which one core of the host reads logits, or a drafter's weights.
+  double host_gb_s = 0;  ///< The rate at which one core of the host reads what drafting needs.
   double spread = 0;     ///< A real time may be this many times longer or shorter than the prediction.
 
   // The largest tensors that it takes.

@@ -17,10 +17,6 @@ struct Table {
   int64_t packed_bits = 0;  ///< 2 or 4 if a byte holds several values, and otherwise 0.
 };
 
-/// A sampler that keeps no more tokens than this only searches for them. For more, keeping them in order
-/// costs more than converting the whole row of logits.
-constexpr int64_t kMostSearchedLogits = 256;
-
 /// The model's own defaults for sampling.
 struct Sampling {
   double temperature = 0;

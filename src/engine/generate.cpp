@@ -88,8 +88,10 @@ class Generator {
     return *end;
   }
 
+  bool is_cancelled() const { return options_.is_cancelled && options_.is_cancelled(); }
+
   void stop_if_cancelled() const {
-    if (options_.is_cancelled && options_.is_cancelled()) throw Cancelled();
+    if (is_cancelled()) throw Cancelled();
   }
 
   void choose_drafter() {
@@ -133,7 +135,7 @@ class Generator {
       const std::optional<int64_t> child = sequence_.last_step().child_with(row, tokens_.back());
       if (!child) break;
       row = *child;
-      end = emit_token(row);
+      end = is_cancelled() ? FinishReason::kCancelled : emit_token(row);
     }
     sequence_.accept(row);
     accepted_row_ = row;

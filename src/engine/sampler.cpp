@@ -69,7 +69,8 @@ Token Sampler::sample(std::span<const float> logits, std::span<const Token> hist
 }
 
 size_t Sampler::top_logits_needed() const {
-  constexpr auto kMostWorthFinding = static_cast<size_t>(bundle::kMostSearchedLogits);
+  // For more than this many, keeping them in order costs more than converting the whole row does.
+  constexpr size_t kMostWorthFinding = 256;
   if (has_penalties() || candidate_count() > kMostWorthFinding) return 0;
   const size_t count = candidate_count() + settings_.suppressed_ids.size();
   return count <= kMostWorthFinding ? count : 0;

@@ -18,7 +18,7 @@ def drafter(tmp_path_factory):
 
 
 def target_state(target, ids):
-    """What the drafter takes from the target: the last state, and the keys and values that the last token saw."""
+    """The target's last state, and the keys and values that its last token saw."""
     result = target.model(torch.tensor([ids]), use_cache=False, return_shared_kv_states=True)
     caches = dict(result.shared_kv_states)
     caches["sliding_attention"] = tuple(part[:, :, -WINDOW:] for part in caches["sliding_attention"])
@@ -42,7 +42,7 @@ def transformers_drafts(target, drafter, prompt, tokens, parents):
 
 
 def draft_errors(target, drafter, bundle, prompt_length, fast=False):
-    """For each node of a tree: the relative error of its logits, and the share of them that both sides computed."""
+    """For each node: the relative error of its logits, and the share that both sides computed."""
     prompt = [2, *(4 + 53 * index % 250 for index in range(prompt_length - 1))]
     tree = {"tokens": [17, 90, 91, 200, 33], "parents": [-1, 0, 0, 1, 3]}
     request = json.dumps({"prompt": prompt, "fast": fast} | tree)

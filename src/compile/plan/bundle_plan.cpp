@@ -97,7 +97,6 @@ Outline outline_of(const std::string& model, const ConvertOptions& options) {
   if (options.head == HeadChoice::kShort) plan_short_head(outline, spec.text(), recipe);
   if (!options.drafter.empty()) DrafterPlan(checked_options, config, spec.text()).add_to(outline);
   outline.manifest.vocabulary_size = described.vocabulary_size;
-  outline.manifest.sampling = described.sampling;
   return outline;
 }
 

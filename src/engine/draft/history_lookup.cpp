@@ -6,7 +6,8 @@
 namespace hexane::engine {
 
 void HistoryLookup::Score::add(bool is_hit, float usual_odds) {
-  // An answer can turn from copying to composing, so each new guess scales the older ones down by this factor.
+  // An answer can turn from copying to composing, so each new guess scales the older ones down by this
+  // factor.
   constexpr float kDecay = 0.95F;
   const float usual_hit = usual_odds / (1 + usual_odds);
   hits = kDecay * hits + (is_hit ? 1.0F : 0.0F);
@@ -21,8 +22,8 @@ float HistoryLookup::Score::excess() const {
   return (hits + kPrior) / (usual_hits + kPrior) * (usual_misses + kPrior) / (misses + kPrior);
 }
 
-// The odds that a match goes on in a free answer, as fitted with the weights in ngram_tables.cpp. A model that has
-// begun to quote its prompt goes on more often than one that repeats itself.
+// The odds that a match goes on in a free answer, as fitted with the weights in ngram_tables.cpp. A model
+// that has begun to quote its prompt goes on more often than one that repeats itself.
 float HistoryLookup::usual_odds(const Match& match) const {
   constexpr float kQuotingFactor = 3;
   const auto length = static_cast<float>(match.length);
