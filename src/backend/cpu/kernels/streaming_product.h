@@ -128,13 +128,16 @@ class StreamingProduct {
     constexpr int kRows = kMayEnd ? 1 : tile_rows();
     const int64_t pairs = Block::pairs_for(matrix.columns);
     const auto* blocks = reinterpret_cast<const Block*>(tokens.data);
-    for (int64_t pair = 0; pair < pairs; pair += Block::kPairs) {
+    // A row is never empty, and this form lets the compiler see that `totals` is always written.
+    int64_t pair = 0;
+    do {
       const int64_t count = Float::min(Block::kPairs, pairs - pair);
 #pragma GCC unroll 1
       for (int r = 0; r < 4; r += kRows)
         multiply_tile<kRows, kMayEnd>(matrix, places + r, pair, count, blocks, totals + r);
       blocks += kTokens;
-    }
+      pair += Block::kPairs;
+    } while (pair < pairs);
   }
 
   __attribute__((noinline)) static void multiply_last_quad(const IntegerMatrix& matrix, const Place* places,
