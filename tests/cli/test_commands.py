@@ -231,7 +231,7 @@ def test_bench_reports_each_package(gemma):
 def test_the_bar_appears_only_on_a_terminal(llama, tmp_path):
     assert (
         hexane("convert", llama.folder, "-o", tmp_path / "piped").stderr
-        == "Measuring activations\nConverting\n"
+        == "Measuring activations\nConverting\nMaking the draft table\n"
     )
     terminal, child_end = pty.openpty()
     subprocess.run(
